@@ -1,0 +1,1 @@
+"""Files become examples and plain NumPy batches here, and answers get their official scores."""

@@ -1,0 +1,1 @@
+"""The built-in generated tasks, for training with no download."""

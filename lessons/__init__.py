@@ -1,0 +1,1 @@
+"""The course: its notebooks, the checks of their exercises, and the commands for teachers."""

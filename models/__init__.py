@@ -1,0 +1,1 @@
+"""The published models, and the training loop that they share."""
