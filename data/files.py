@@ -1,0 +1,98 @@
+"""Bytes become text here and nowhere else, so every reader accepts and refuses the same files."""
+
+import gzip
+import io
+import json
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path, PurePosixPath
+from typing import Any, TextIO
+
+from data.errors import InputError
+
+MAX_MEGABYTES = 200  # of unpacked text; the readers of larger files pass their own limit
+
+
+def find(folder: Path, patterns: Sequence[str]) -> Path | None:
+    """The file in `folder`, or one folder down, that matches the earliest pattern. It may be gzipped."""
+    for pattern in patterns:
+        for form in (pattern, f"{pattern}.gz", f"*/{pattern}", f"*/{pattern}.gz"):
+            if found := sorted(folder.glob(form)):
+                if len(found) > 1:
+                    raise InputError(f"{folder}: holds both {found[0]} and {found[1]}; name the folder of one")
+                return found[0]
+    return None
+
+
+@contextmanager
+def open_text(path: Path, members: Sequence[str] = (), megabytes: int = MAX_MEGABYTES) -> Iterator[TextIO]:
+    """A UTF-8 file, plain or gzipped, or an archive's member that matches the earliest pattern in `members`."""
+    try:
+        if path.is_dir():
+            raise InputError(f"{path}: is a folder; name a file")
+        if path.is_file() and path.stat().st_size == 0:
+            raise InputError(f"{path}: is empty")
+        with ExitStack() as stack:
+            stream, size = _open_bytes(path, members, megabytes * 10**6, stack)
+            if size > megabytes * 10**6:
+                raise InputError(f"{path}: holds more than the limit of {megabytes} MB of text")
+            yield stack.enter_context(io.TextIOWrapper(stream, encoding="utf-8-sig"))
+    except FileNotFoundError:
+        raise InputError(f"{path}: no such file or folder") from None
+    except UnicodeError:
+        raise InputError(f"{path}: is not UTF-8 text; save it as UTF-8 (from a spreadsheet, as 'CSV UTF-8')") from None
+    except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, tarfile.TarError) as error:
+        raise InputError(f"{path}: is cut off, damaged or not the archive that its name says ({error})") from None
+    except (OSError, RuntimeError) as error:  # zipfile raises RuntimeError for a password or an unknown compression
+        raise InputError(f"{path}: cannot be read ({getattr(error, 'strerror', None) or error})") from None
+
+
+def read_text(path: Path, members: Sequence[str] = (), megabytes: int = MAX_MEGABYTES) -> str:
+    """The whole of what `open_text` opens, with every line ending as \\n."""
+    with open_text(path, members, megabytes) as stream:
+        text = stream.read()
+        if "\0" in text:  # valid UTF-8, but only ever seen in UTF-16 and in binary files
+            raise UnicodeError
+    if not text or text.isspace():
+        raise InputError(f"{path}: is empty")
+    return text
+
+
+def read_json(
+    path: Path, members: Sequence[str] = (), megabytes: int = MAX_MEGABYTES, object_hook: Callable | None = None
+) -> Any:
+    try:
+        return json.loads(read_text(path, members, megabytes), object_hook=object_hook)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: is not JSON, or is cut off ({error})") from None
+
+
+def _open_bytes(path: Path, members: Sequence[str], limit: int, stack: ExitStack) -> tuple[Any, int]:
+    """A stream of the unpacked bytes, and their number, which is counted no further than just past `limit`."""
+    name = path.name.lower()
+    if name.endswith(".zip"):
+        archive = stack.enter_context(zipfile.ZipFile(path))
+        member = _choose(path, archive.namelist(), members)
+        return archive.open(member), archive.getinfo(member).file_size
+    if not name.endswith((".gz", ".tgz")):
+        return stack.enter_context(path.open("rb")), path.stat().st_size
+    stream = stack.enter_context(gzip.open(path))  # noqa: SIM115
+    size = stream.seek(limit + 1)  # gzip states no reliable size, so unpack once and keep nothing
+    stream.seek(0)
+    if size > limit or not name.endswith((".tar.gz", ".tgz")):
+        return stream, size
+    tar = stack.enter_context(tarfile.TarFile(fileobj=stream))
+    member = _choose(path, [entry.name for entry in tar if entry.isfile()], members)
+    return tar.extractfile(member), tar.getmember(member).size
+
+
+def _choose(archive: Path, names: list[str], patterns: Sequence[str]) -> str:
+    for pattern in patterns:
+        if found := [name for name in names if PurePosixPath(name).match(pattern) and "__MACOSX" not in name]:
+            if len(found) > 1:
+                raise InputError(f"{archive}: holds both {found[0]!r} and {found[1]!r}; unpack the one to use")
+            return found[0]
+    raise InputError(f"{archive}: holds no {patterns[-1]}" if patterns else f"{archive}: is an archive; unpack it")
