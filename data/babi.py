@@ -1,0 +1,68 @@
+"""The twenty bAbI tasks (Weston et al. 2015), with each story put before its question."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from data import files
+from data.download import fetch
+from data.errors import InputError
+from data.examples import Question, Task
+
+MAX_STORY_LINES = 1000  # each question repeats its story, so the cost grows as the square of this
+
+_URL = "https://s3.amazonaws.com/text-datasets/babi_tasks_1-20_v1-2.tar.gz"
+_SHA256 = "84f5296ab9a1ad0dc9464e08c491d65cd08830fca3acae9ab86f75e0fb81573c"
+# "2 Mary went home." or "3 Where is Mary?<tab>home<tab>2", which ends with the numbers of the lines that tell.
+_LINE = re.compile(r"(?P<number>[0-9]{1,9}) +(?P<text>[^\t]+)(?:\t(?P<answer>[^\t]+)\t[0-9 ]+)?")
+
+
+def load(path: Path | None, numbers: Sequence[int]) -> list[Task]:
+    """From the official archive or its folder. The last tenth of each training file is held out for validation."""
+    for number in numbers:
+        if not 1 <= number <= 20:
+            raise InputError(f"--babi: there is no task {number}; choose from 1 to 20")
+    path = path or fetch(_URL, _SHA256, "--babi")
+    if path.is_file() and not path.name.lower().endswith((".tar.gz", ".tgz", ".zip")):
+        raise InputError(f"{path}: expected bAbI's archive, or the folder that it unpacks to")
+    tasks = []
+    for number in dict.fromkeys(numbers):
+        questions, test = _read(path, number, "train"), _read(path, number, "test")
+        cut = len(questions) * 9 // 10
+        tasks.append(Task(f"babi{number}", questions[:cut], questions[cut:], test))
+    return tasks
+
+
+def _read(path: Path, task: int, split: str) -> list[Question]:
+    name = f"qa{task}_*{split}.txt"
+    patterns = [f"en-10k/{name}", f"en/{name}", name]  # the set of 10,000 questions is preferred to that of 1,000
+    source = files.find(path, patterns) if path.is_dir() else path
+    if source is None:
+        raise InputError(f"{path}: holds no {name}")
+    questions: list[Question] = []
+    story: list[str] = []
+    previous = 0
+    for index, line in enumerate(files.read_text(source, patterns, megabytes=500).split("\n"), 1):
+        if not line.strip():
+            continue
+        match = _LINE.fullmatch(line.strip())
+        if (
+            not match
+            or int(match["number"]) not in (1, previous + 1)
+            or not (match["answer"] or line.strip()[-1] == ".")
+        ):
+            expected = "the story's next number, then a sentence or a question, its answer and its supporting lines"
+            raise InputError(f"{path}: {name}, line {index}: expected {expected}")
+        if (previous := int(match["number"])) == 1:
+            story = []
+        elif previous > MAX_STORY_LINES:
+            raise InputError(f"{path}: {name}, line {index}: the story passes the limit of {MAX_STORY_LINES} lines")
+        if match["answer"]:
+            questions.append(
+                Question(" ".join([*story, match["text"].strip()]), match["answer"].strip(), f"babi{task}")
+            )
+        else:
+            story.append(match["text"])
+    if len(questions) < 2:
+        raise InputError(f"{path}: {name} has fewer than two questions")
+    return questions
