@@ -1,0 +1,54 @@
+"""A small autodiff engine. Read graph.py and tensor.py first; every other file holds one idea."""
+
+from nn.adam import Adam, clip_grad_norm_
+from nn.attention import attention
+from nn.backend import manual_seed, use, xp
+from nn.conv import Conv2d, conv2d
+from nn.dropout import Dropout, dropout
+from nn.elementwise import exp, log, relu, sigmoid, tanh
+from nn.embedding import Embedding, embedding
+from nn.gradcheck import gradcheck
+from nn.graph import no_grad
+from nn.gru import GRU, gru
+from nn.join import concatenate, stack
+from nn.linear import Linear, linear
+from nn.module import Module
+from nn.norm import LayerNorm, layer_norm
+from nn.softmax import cross_entropy, log_softmax, softmax
+from nn.tensor import Tensor, record
+
+__all__ = [
+    "GRU",
+    "Adam",
+    "Conv2d",
+    "Dropout",
+    "Embedding",
+    "LayerNorm",
+    "Linear",
+    "Module",
+    "Tensor",
+    "attention",
+    "clip_grad_norm_",
+    "concatenate",
+    "conv2d",
+    "cross_entropy",
+    "dropout",
+    "embedding",
+    "exp",
+    "gradcheck",
+    "gru",
+    "layer_norm",
+    "linear",
+    "log",
+    "log_softmax",
+    "manual_seed",
+    "no_grad",
+    "record",
+    "relu",
+    "sigmoid",
+    "softmax",
+    "stack",
+    "tanh",
+    "use",
+    "xp",
+]

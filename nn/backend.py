@@ -1,0 +1,111 @@
+"""Where arrays live and where randomness comes from: NumPy on the host, or CuPy on a GPU.
+
+Ops write `xp.tanh(x)` and never learn which. Lengths and ids stay on the host, where checking them costs no wait.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from types import ModuleType
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = Any  # a numpy.ndarray or a cupy.ndarray
+
+_CACHE_BYTES = 1 << 19  # about what one core keeps close at hand
+_library: ModuleType = np
+_host_rng = np.random.default_rng()
+_device_rng: Any = None
+
+
+class _CurrentLibrary:
+    def __getattr__(self, name: str) -> Any:
+        return getattr(_library, name)
+
+
+xp: Any = _CurrentLibrary()
+
+
+def use(device: str, index: int = 0) -> str:
+    """Keep new tensors on "cpu" or "cuda"; "auto" takes a GPU if there is one. Returns the device chosen.
+
+    `index` picks among several GPUs, and wraps around.
+    """
+    global _library, _device_rng
+    if device not in ("cpu", "cuda", "auto"):
+        raise ValueError(f"the device is 'cpu', 'cuda' or 'auto', not {device!r}")
+    library = np
+    if device != "cpu":
+        try:
+            library = _open_gpu(index)
+        except (ImportError, RuntimeError) as cause:
+            if device == "cuda":
+                reason = str(cause).strip().partition("\n")[0]
+                remedy = "it takes an NVIDIA GPU, its driver and `pip install cupy-cuda12x` (or cupy-cuda13x)"
+                raise RuntimeError(f"no usable GPU ({reason}): {remedy}") from cause
+    _library, _device_rng = library, None
+    return "cpu" if library is np else "cuda"
+
+
+def _open_gpu(index: int) -> Any:
+    import cupy
+
+    if not cupy.is_available():  # CuPy imports without a GPU, so the import proves nothing
+        raise RuntimeError("CuPy sees none")
+    cupy.cuda.Device(index % cupy.cuda.runtime.getDeviceCount()).use()
+    return cupy
+
+
+def to_device(value: Any, dtype: Any = None) -> Array:
+    """A copy on the current device, so that later changes to `value` do not reach it."""
+    if np.isscalar(value):
+        return xp.full((), value, dtype)  # on a GPU this needs no transfer
+    return xp.array(value, dtype=dtype)
+
+
+def to_host(value: Any) -> np.ndarray:
+    """A NumPy copy. From a GPU, this waits for all the work queued before it."""
+    return value.get() if hasattr(value, "get") else np.array(value)
+
+
+def chunks(count: int, bytes_each: int) -> list[slice]:
+    """Cut range(count) into pieces that fit the CPU's cache. A GPU is fastest on everything at once."""
+    size = max(1, _CACHE_BYTES // max(1, bytes_each) if _library is np else count)
+    return [slice(start, start + size) for start in range(0, count, size)]
+
+
+def manual_seed(seed: int | Sequence[int]) -> None:
+    """Fix the initial weights and dropout masks to come. Training passes (seed, step), and so needs to save no more."""
+    global _host_rng, _device_rng
+    _host_rng, _device_rng = np.random.default_rng(seed), None
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """`manual_seed` for one block. After it, the random numbers go on as if the block had not run."""
+    global _host_rng, _device_rng
+    before = _host_rng, _device_rng
+    manual_seed(seed)
+    try:
+        yield
+    finally:
+        _host_rng, _device_rng = before
+
+
+def host_rng() -> np.random.Generator:
+    """The generator for initial weights. It is NumPy's on either device, so one seed gives one model on both."""
+    return _host_rng
+
+
+def coin_flips(shape: tuple[int, ...], p: float) -> Array:
+    """Booleans on the device, each True with probability p."""
+    global _device_rng
+    if _library is np:
+        # One 64-bit draw makes four 16-bit flips: several times faster than a float each, and p is met to 1e-5.
+        count = math.prod(shape)
+        draws = _host_rng.bit_generator.random_raw(count // 4 + 1).view(np.uint16)
+        return draws[:count].reshape(shape) < round(p * 2**16)
+    if _device_rng is None:
+        _device_rng = xp.random.default_rng(int(_host_rng.integers(2**31)))
+    return _device_rng.random(shape, dtype=np.float32) < p

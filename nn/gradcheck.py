@@ -1,0 +1,115 @@
+"""Check a backward pass against the definition of the derivative."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+
+from nn.backend import seeded, to_device, to_host
+from nn.graph import Node, gradients, no_grad
+from nn.rows import RowGradient
+from nn.tensor import Tensor
+
+
+@dataclass(frozen=True)
+class Report:
+    """The worst of the derivatives compared."""
+
+    input: int  # which of the tensors
+    index: tuple[int, ...] | str  # which element of it, or which direction
+    analytic: float  # from the backward pass
+    numeric: float  # from finite differences
+    tolerance: float
+
+    @property
+    def badness(self) -> float:
+        """The error as a share of the tolerance. Above 1 fails, and so does NaN."""
+        return float(np.nan_to_num(abs(self.analytic - self.numeric) / self.tolerance, nan=np.inf))
+
+    def __repr__(self) -> str:
+        return (
+            f"gradcheck {'passed' if self.badness <= 1 else 'FAILED'}: worst at input {self.input}, index {self.index}:"
+            f" backward gives {self.analytic:.8g}, finite differences give {self.numeric:.8g}"
+        )
+
+
+def gradcheck(
+    function: Callable[..., Tensor],
+    *tensors: Tensor,
+    directions: int | None = None,
+    eps: float = 1e-6,
+    atol: float = 1e-7,
+    rtol: float = 1e-5,
+    seed: int = 0,
+) -> Report:
+    """Compare the gradient of `function(*tensors)` with central differences, in float64. Raises AssertionError.
+
+    It checks L = Σ u ∘ function(...) for a random u: with u = 1, a softmax would pass with a backward of zeros.
+    Every element of every tensor that requires a gradient is nudged in turn. For a whole model, `directions=k`
+    nudges each tensor along k random directions instead. Dropout draws the same masks each time.
+    """
+    rng = np.random.default_rng(seed)
+
+    def evaluate() -> Tensor:
+        with seeded(seed):
+            return function(*tensors)
+
+    reports = []
+    with _as_float64_leaves(tensors):
+        y = evaluate()
+        u = rng.standard_normal(y.shape)
+        rounding = 4 * np.finfo(float).eps * np.abs(u * y.numpy()).sum() / eps  # the noise in a difference of two L
+        grads = gradients(y._node, to_device(u, y.dtype)) if y._node else {}
+        for number, x in enumerate(tensors):
+            if x._node is None:
+                continue
+            centre = x.numpy()
+            grad = grads.get(x._node, np.zeros(x.shape))
+            grad = to_host(grad.dense() if isinstance(grad, RowGradient) else grad)
+            for index, d in _nudges(x.shape, directions, rng):
+                # ∇L · d ≈ (L(x + εd) − L(x − εd)) / 2ε
+                sides = []
+                for value in (centre + eps * d, centre - eps * d):
+                    x.data = to_device(value)
+                    with no_grad():
+                        sides.append(evaluate().numpy())
+                numeric = float(np.sum(u * (sides[0] - sides[1]))) / (2 * eps)
+                analytic = float(np.sum(grad[d != 0] * d[d != 0]))
+                reports.append(Report(number, index, analytic, numeric, atol + rounding + rtol * abs(numeric)))
+            x.data = to_device(centre)
+
+    if not reports:
+        raise ValueError("gradcheck has nothing to check: pass a tensor with requires_grad=True")
+    worst = max(reports, key=lambda report: report.badness)
+    if worst.badness > 1:
+        raise AssertionError(repr(worst))
+    return worst
+
+
+def _nudges(
+    shape: tuple[int, ...], directions: int | None, rng: np.random.Generator
+) -> Iterator[tuple[tuple[int, ...] | str, np.ndarray]]:
+    """Unit vectors, each with its name: one for every element, or some random ones."""
+    if directions is None:
+        for index in np.ndindex(shape):
+            d = np.zeros(shape)
+            d[index] = 1
+            yield index, d
+    else:
+        for k in range(directions):
+            d = rng.standard_normal(shape)
+            yield f"direction {k}", np.asarray(d / np.linalg.norm(d))
+
+
+@contextmanager
+def _as_float64_leaves(tensors: tuple[Tensor, ...]) -> Iterator[None]:
+    """The tensors are changed and then restored, not copied, because a model reaches its own weights by itself."""
+    before = [(x, x.data, x._node) for x in tensors]
+    try:
+        for x in tensors:
+            x.data, x._node = x.data.astype(np.float64), x._node and Node()
+        yield
+    finally:
+        for x, data, node in before:
+            x.data, x._node = data, node

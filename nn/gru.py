@@ -1,0 +1,139 @@
+"""The gated recurrent unit, as McCann and Roth write it, plus biases:
+
+    z = σ(W_z [h, x])      r = σ(W_r [h, x])      ĥ = tanh(W [r ∘ h, x])      h ← (1 − z) ∘ h + z ∘ ĥ
+
+(torch.nn.GRU is another function: it applies r after the product with W, and swaps z with 1 − z.)
+
+Three things make it fast, and none changes a result:
+  split   W [h, x] = W_h h + W_x x. The x half does not wait for the loop, so it is taken for all steps at once.
+  stack   Several independent GRUs, the units, read the same input in one loop.
+  pack    With the longest sequence first, those still running at a step are the first n. Padding is never touched.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from nn import init
+from nn.backend import Array, to_device, xp
+from nn.checks import expect_shape, whole_numbers
+from nn.graph import Grads
+from nn.module import Module
+from nn.tensor import Tensor, record
+
+
+def gru(x: Tensor, w_x: Tensor, w_h: Tensor, bias: Tensor, lengths: Any = None, h0: Tensor | None = None) -> Tensor:
+    """The state after every step: x's shape, with units·H in place of D, and zeros on padding.
+
+    x        (batch, time, D), padded at the end; or (tokens, D), the sequences one after another
+    w_x      (3, units, H, D), w_h (3, units, H, H) and bias (3, units, H); the first axis is z, r, ĥ
+    lengths  (batch,); without them, nothing is padding
+    h0       (batch, units·H); without it, zeros
+    """
+    if x.ndim not in (2, 3) or w_x.shape[:1] + w_x.shape[3:] != (3, x.shape[-1]):
+        raise ValueError(f"gru takes x (batch, time, D) and w_x (3, units, H, D), not {x.shape} and {w_x.shape}")
+    _, units, H, D = w_x.shape
+    expect_shape(w_h, (3, units, H, H), "w_h")
+    expect_shape(bias, (3, units, H), "bias")
+    order, places, steps = _pack(x.shape[:-1], lengths)
+    h0 = record(xp.zeros((len(order), units * H), x.dtype), (), None) if h0 is None else h0
+    expect_shape(h0, (len(order), units * H), "h0")
+    tokens = len(places)
+    W_x = w_x.data.reshape(3, units * H, D)
+    W_z, W_r, W = w_h.data  # the halves that multiply h
+
+    X = x.data.reshape(-1, D)[places]  # (tokens, D), in the order of the loop
+    gates = (X @ W_x.swapaxes(1, 2)).reshape(3, tokens, units, H)
+    gates += bias.data[:, None]
+    z, r, h_hat = gates  # each starts as its x half, and the loop completes it
+    h_old = xp.empty_like(z)
+    states = xp.zeros((math.prod(x.shape[:-1]), units, H), z.dtype)
+
+    h = h0.data.reshape(-1, units, H)[order]
+    for t in steps:
+        h = h_old[t] = h[: t.stop - t.start]  # (n, units, H), the sequences still running
+        z[t] = _sigmoid(z[t] + _times(W_z, h))
+        r[t] = _sigmoid(r[t] + _times(W_r, h))
+        h_hat[t] = xp.tanh(h_hat[t] + _times(W, r[t] * h))
+        h = states[places[t]] = h + z[t] * (h_hat[t] - h)
+
+    def backward(dstates: Array) -> Grads:
+        dstates = dstates.reshape(-1, units, H)
+        da = xp.empty_like(gates)  # the gradients of what goes into σ, σ and tanh
+        da_z, da_r, da_h = da
+        dh_later = xp.zeros((len(order), units, H), da.dtype)  # what comes back from the next step
+        for t in reversed(steps):
+            n, h = t.stop - t.start, h_old[t]
+            dh = dh_later[:n] + dstates[places[t]]
+            dh_hat, dh_kept = dh * z[t], dh * (1 - z[t])
+            da_z[t] = dh_kept * z[t] * (h_hat[t] - h)  # dz = dh (ĥ − h), and σ' = z (1 − z)
+            da_h[t] = dh_hat * (1 - h_hat[t] * h_hat[t])  # tanh' = 1 − ĥ²
+            dh_reset = _times(W.swapaxes(1, 2), da_h[t]) * r[t]  # d(r ∘ h) ∘ r
+            da_r[t] = dh_reset * h * (1 - r[t])  # dr = d(r ∘ h) h, and σ' = r (1 − r)
+            # The old h had four paths: kept, reset, and into each gate.
+            dh_later[:n] = (
+                dh_kept + dh_reset + _times(W_z.swapaxes(1, 2), da_z[t]) + _times(W_r.swapaxes(1, 2), da_r[t])
+            )
+
+        # Every step uses the same weights, so dW = Σ_t da_t input_tᵀ: one product over all the tokens.
+        dw_h = xp.stack([_outer_sum(da_z, h_old), _outer_sum(da_r, h_old), _outer_sum(da_h, r * h_old)])
+        dA = da.reshape(3, tokens, units * H)
+        dw_x = (dA.swapaxes(1, 2) @ X).reshape(w_x.shape)
+        dx = xp.zeros((math.prod(x.shape[:-1]), D), da.dtype)
+        dx[places] = (dA @ W_x).sum(0)
+        dh0 = xp.empty_like(dh_later)
+        dh0[order] = dh_later
+        return dx.reshape(x.shape), dw_x, dw_h, da.sum(1), dh0.reshape(h0.shape)
+
+    return record(states.reshape(*x.shape[:-1], units * H), (x, w_x, w_h, bias, h0), backward)
+
+
+def _sigmoid(a: Array) -> Array:
+    """σ(a) = (1 + tanh(a / 2)) / 2, which cannot overflow."""
+    return 0.5 + 0.5 * xp.tanh(0.5 * a)
+
+
+def _times(W: Array, h: Array) -> Array:
+    """y[i, u] = W[u] h[i, u]: each unit's own matrix (units, H, H) times its own states (n, units, H)."""
+    y = xp.empty(h.shape, h.dtype)
+    xp.matmul(h.swapaxes(0, 1), W.swapaxes(1, 2), out=y.swapaxes(0, 1))
+    return y
+
+
+def _outer_sum(da: Array, h: Array) -> Array:
+    """dW[u] = Σ_i da[i, u] h[i, u]ᵀ"""
+    return da.transpose(1, 2, 0) @ h.swapaxes(0, 1)  # (units, H, tokens) @ (units, tokens, H)
+
+
+def _pack(shape: tuple[int, ...], lengths: Any) -> tuple[Array, Array, list[slice]]:
+    """Put the real tokens in the loop's order: all the first words, then all the second words, and so on.
+
+    Returns the sequences from longest to shortest, each token's place in x, and each step's slice of the tokens.
+    """
+    padded, time = len(shape) == 2, shape[-1]
+    if lengths is None:
+        lengths = [time] * (shape[0] if padded else 1)
+    lengths = whole_numbers(lengths, 0, time, "lengths")
+    expect_shape(lengths, (shape[0] if padded else lengths.size,), "lengths")
+    if not padded and lengths.sum() != time:
+        raise ValueError(f"the lengths add up to {lengths.sum()}, but x has {time} tokens")
+    starts = np.arange(len(lengths)) * time if padded else np.cumsum(lengths) - lengths
+
+    order = np.argsort(-lengths, kind="stable")
+    running = np.arange(lengths.max(initial=0))[:, None] < lengths[order]  # (steps, batch)
+    step, sequence = np.nonzero(running)
+    ends = np.cumsum(running.sum(1)).tolist()
+    return to_device(order), to_device(starts[order[sequence]] + step), list(map(slice, [0, *ends], ends))
+
+
+class GRU(Module):
+    """`units` independent GRUs that read the same input. Their states come out side by side."""
+
+    def __init__(self, input_size: int, hidden_size: int, *, units: int = 1) -> None:
+        self.w_x = init.glorot_uniform((3, units, hidden_size, input_size), input_size, hidden_size)
+        self.w_h = init.uniform((3, units, hidden_size, hidden_size), 1 / math.sqrt(hidden_size))
+        self.bias = init.parameter(np.zeros((3, units, hidden_size)))
+
+    def forward(self, x: Tensor, lengths: Any = None, h0: Tensor | None = None) -> Tensor:
+        return gru(x, self.w_x, self.w_h, self.bias, lengths, h0)

@@ -1,0 +1,20 @@
+"""Joining tensors. The gradient is cut along the same seams."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+
+from nn.backend import xp
+from nn.tensor import Tensor, record
+
+
+def concatenate(tensors: Sequence[Tensor], axis: int = 0) -> Tensor:
+    """Join along an axis that exists."""
+    y = xp.concatenate([x.data for x in tensors], axis)
+    seams = list(accumulate(x.shape[axis] for x in tensors))[:-1]
+    return record(y, tensors, lambda dy: xp.split(dy, seams, axis))
+
+
+def stack(tensors: Sequence[Tensor], axis: int = 0) -> Tensor:
+    """Join along a new axis."""
+    y = xp.stack([x.data for x in tensors], axis)
+    return record(y, tensors, lambda dy: list(xp.moveaxis(dy, axis, 0)))

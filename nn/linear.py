@@ -1,0 +1,39 @@
+"""The affine map."""
+
+import numpy as np
+
+from nn import init
+from nn.backend import Array
+from nn.checks import expect_shape
+from nn.graph import Grads
+from nn.module import Module
+from nn.tensor import Tensor, record
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """y = W x + b for every vector x along the last axis. W is (outputs, inputs)."""
+    W = weight.data
+    outputs, inputs = W.shape
+    expect_shape(x, (*x.shape[:-1], inputs), "x")
+    X = x.data.reshape(-1, inputs)  # (rows, inputs): one large product is much faster than one for each example
+    Y = X @ W.T  # (rows, outputs)
+    if bias is not None:
+        expect_shape(bias, (outputs,), "bias")
+        Y += bias.data
+
+    def backward(dy: Array) -> Grads:
+        dY = dy.reshape(-1, outputs)
+        dx = (dY @ W).reshape(x.shape) if x.requires_grad else None
+        dW = dY.T @ X
+        return (dx, dW) if bias is None else (dx, dW, dY.sum(0))
+
+    return record(Y.reshape(*x.shape[:-1], outputs), (x, weight) if bias is None else (x, weight, bias), backward)
+
+
+class Linear(Module):
+    def __init__(self, in_features: int, out_features: int, bias: bool = True) -> None:
+        self.weight = init.glorot_uniform((out_features, in_features), in_features, out_features)
+        self.bias = init.parameter(np.zeros(out_features)) if bias else None
+
+    def forward(self, x: Tensor) -> Tensor:
+        return linear(x, self.weight, self.bias)
