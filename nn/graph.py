@@ -76,7 +76,7 @@ def gradients(root: Node, upstream: Array) -> dict[Node, Array]:
 
 
 def _newest_first(root: Node) -> list[Node]:
-    """Every node under the root. An op is recorded after its inputs, so newest first puts users before what they use."""
+    """Every node under the root. An op is recorded after its inputs, so this puts users before what they use."""
     found, unvisited = {root}, [root]
     while unvisited:
         node = unvisited.pop()

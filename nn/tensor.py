@@ -20,7 +20,8 @@ def record(value: Array, inputs: Sequence["Tensor"], backward: Backward | None) 
     y = Tensor.__new__(Tensor)  # skips the copy that an outside array gets
     y.data, y._node = xp.asarray(value), None
     if recording.get() and any(x._node for x in inputs):
-        y._node = Node([x._node and Edge(x._node, x.shape, x.dtype, x._node.version) for x in inputs], backward)
+        edges = [Edge(x._node, x.shape, x.dtype, x._node.version) if x._node else None for x in inputs]
+        y._node = Node(edges, backward)
     return y
 
 
