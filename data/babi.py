@@ -9,12 +9,13 @@ from data.download import fetch
 from data.errors import InputError
 from data.examples import Question, Task
 
+MAX_MEGABYTES = 500
 MAX_STORY_LINES = 1000  # each question repeats its story, so the cost grows as the square of this
 
 _URL = "https://s3.amazonaws.com/text-datasets/babi_tasks_1-20_v1-2.tar.gz"
 _SHA256 = "84f5296ab9a1ad0dc9464e08c491d65cd08830fca3acae9ab86f75e0fb81573c"
 # "2 Mary went home." or "3 Where is Mary?<tab>home<tab>2", which ends with the numbers of the lines that tell.
-_LINE = re.compile(r"(?P<number>[0-9]{1,9}) +(?P<text>[^\t]+)(?:\t(?P<answer>[^\t]+)\t[0-9 ]+)?")
+_LINE = re.compile(r"(?P<number>[0-9]{1,9})\s(?P<text>[^\t]+)(?:\t(?P<answer>[^\t]+)\t[0-9\s]+)?")
 
 
 def load(path: Path | None, numbers: Sequence[int]) -> list[Task]:
@@ -42,15 +43,12 @@ def _read(path: Path, task: int, split: str) -> list[Question]:
     questions: list[Question] = []
     story: list[str] = []
     previous = 0
-    for index, line in enumerate(files.read_text(source, patterns, megabytes=500).split("\n"), 1):
+    lines = files.read_text(source, patterns, MAX_MEGABYTES).rstrip().split("\n")
+    for index, line in enumerate(lines, 1):
         if not line.strip():
             continue
         match = _LINE.fullmatch(line.strip())
-        if (
-            not match
-            or int(match["number"]) not in (1, previous + 1)
-            or not (match["answer"] or line.strip()[-1] == ".")
-        ):
+        if not match or int(match["number"]) not in (1, previous + 1) or match[0].endswith("?"):
             expected = "the story's next number, then a sentence or a question, its answer and its supporting lines"
             raise InputError(f"{path}: {name}, line {index}: expected {expected}")
         if (previous := int(match["number"])) == 1:
@@ -63,6 +61,6 @@ def _read(path: Path, task: int, split: str) -> list[Question]:
             )
         else:
             story.append(match["text"])
-    if len(questions) < 2:
-        raise InputError(f"{path}: {name} has fewer than two questions")
+    if len(questions) < 2 or "\t" not in lines[-1]:
+        raise InputError(f"{path}: {name} is cut off: it needs two questions or more, and must end with one")
     return questions

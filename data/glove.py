@@ -1,8 +1,9 @@
 """GloVe word vectors (Pennington et al. 2014): on each line a word, then its numbers."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
+from typing import TextIO
 
 import numpy as np
 
@@ -14,6 +15,7 @@ MAX_MEGABYTES = 2000
 
 _URL = "https://nlp.stanford.edu/data/glove.6B.zip"
 _SHA256 = "617afb2fe6cbd085c235baf7a465b96f4112bd7f7ccb2b2cbd649fed9cbcf2fb"
+_MAX_LINE = 100_000
 _WORD = re.compile(r"[ \t]*([^ \t]+)[ \t]+(?=\S)")  # a word may hold other white space, such as a no-break space
 
 
@@ -27,11 +29,11 @@ def load(path: Path) -> tuple[list[str], np.ndarray]:
     words: list[str] = []
     number = 0
 
-    def numbers(lines: Iterable[str]) -> Iterator[str]:
+    def numbers(stream: TextIO) -> Iterator[str]:
         """Keeps each line's word and hands NumPy the rest, so that the file is never in memory whole."""
         nonlocal number
-        for number, line in enumerate(lines, 1):  # noqa: B007
-            if word := _WORD.match(line):
+        for number, line in enumerate(iter(lambda: stream.readline(_MAX_LINE), ""), 1):  # noqa: B007
+            if (word := _WORD.match(line)) and len(line) < _MAX_LINE:
                 words.append(word[1])
                 yield line[word.end() :]
             elif line.strip():

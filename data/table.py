@@ -69,8 +69,8 @@ def load(path: Path, seed: int) -> Task:
             raise InputError(
                 f"{place}: the {'question' if answer else 'answer'} is empty; fill it in or delete the row"
             )
-        if (first := spellings.setdefault(answer.lower(), answer)) != answer:
-            raise InputError(f"{place}: the answers {first!r} and {answer!r} differ only in case; choose one spelling")
+        if (first := spellings.setdefault(unicodedata.normalize("NFKC", answer).lower(), answer)) != answer:
+            raise InputError(f"{place}: the answers {first!r} and {answer!r} differ only in case or width; keep one")
         if (part := _SPLITS.get(split.lower() or unmarked)) is None:
             raise InputError(f"{place}: the split is {split!r}; write train, validation or test")
         parts[part].append(question)
@@ -89,7 +89,7 @@ def write_predictions(table: Table, answers: Sequence[str], probabilities: Itera
         if out.exists() and table.path.exists() and out.samefile(table.path):
             raise InputError(f"{out}: is the table being labelled; give the predictions a file of their own")
         with out.open("w", encoding="utf-8-sig", newline="") as stream:  # Excel needs the byte-order mark
-            csv.writer(stream).writerows(map(_as_text, row) for row in rows)
+            csv.writer(stream, quoting=csv.QUOTE_ALL).writerows(map(_as_text, row) for row in rows)
     except OSError as error:
         raise InputError(f"{out}: cannot be written ({error.strerror})") from None
 

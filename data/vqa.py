@@ -66,7 +66,7 @@ def _read(folder: Path, prefix: str, part: str, split: str, shrink: Callable[[di
 
     try:
         entries = files.read_json(path, [json_name], MAX_MEGABYTES, hook)[part]
-        by_id = dict(entry for entry in entries if isinstance(entry, tuple))
+        by_id: dict[int, tuple] = dict(entry for entry in entries if isinstance(entry, tuple))
     except KeyError as error:
         raise InputError(f"{path}: is not a file of VQA {part}: the field {error} is missing") from None
     except TypeError:

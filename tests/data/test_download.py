@@ -1,0 +1,100 @@
+"""Against a server of our own on loopback."""
+
+import hashlib
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pooch
+import pytest
+
+from data import download, sst, vqa
+from tests.data import samples
+from tests.data.samples import refused, save, save_zip
+
+BODY = b"the official file\n" * 1000
+SHA256 = hashlib.sha256(BODY).hexdigest()
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        server = self.server
+        server.requests += 1
+        body = server.files.get(self.path, BODY)
+        if server.fault == "silence":
+            server.finished.wait()
+            return
+        if server.fault in ("error page", "login page"):
+            body = b"<html>Sorry</html>"
+        self.send_response(503 if server.fault == "error page" else 200)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body[:5000] if server.fault in ("cut", "stall") else body)
+        if server.fault == "stall":
+            server.finished.wait()
+
+    def log_message(self, *args):
+        pass
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.fault, server.requests, server.files, server.finished = None, 0, {}, threading.Event()
+        server.url, server.cache = f"http://127.0.0.1:{server.server_port}/", tmp_path / "cache" / "ours"
+        monkeypatch.setattr(pooch, "os_cache", lambda name: server.cache)
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield server
+        server.finished.set()
+        server.shutdown()
+
+
+def fetch(server):
+    return download.fetch(server.url + "set.zip", SHA256, "--set ZIP")
+
+
+def test_a_file_is_fetched_once_and_again_if_its_copy_is_damaged(server, capsys):
+    assert fetch(server).read_bytes() == fetch(server).read_bytes() == BODY
+    assert server.requests == 1
+    save(server.cache / "set.zip", BODY[:10])
+    assert fetch(server).read_bytes() == BODY
+    assert capsys.readouterr().out == ""
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [("cut", ""), ("login page", "checksum"), ("error page", "503"), ("stall", "stalled"), ("silence", "stalled")],
+)
+def test_a_failure_says_what_to_do_and_leaves_nothing(server, fault, cause, monkeypatch):
+    server.fault = fault
+    with monkeypatch.context() as patch, refused(cause, f"fetch {server.url}set.zip by hand", "--set ZIP"):
+        if cause == "stalled":
+            patch.setattr(download, "TIMEOUT", 0.2)
+        fetch(server)
+    assert not list(server.cache.glob("*"))
+    server.fault = None
+    assert fetch(server).read_bytes() == BODY
+
+
+def test_a_cache_that_cannot_be_made_is_named(server):
+    save(server.cache.parent, "a file where a folder should be")
+    with refused("cannot write", server.cache, "--set ZIP"):
+        fetch(server)
+
+
+def serve(server, path, members):
+    body = server.files[f"/{path.name}"] = save_zip(path, members).read_bytes()
+    return hashlib.sha256(body).hexdigest()
+
+
+def test_sst_without_a_path_downloads(server, tmp_path, monkeypatch):
+    members = {f"trees/{name}.txt": samples.TREES for name in ("train", "dev", "test")}
+    monkeypatch.setattr(sst, "_SHA256", serve(server, tmp_path / "trees.zip", members))
+    monkeypatch.setattr(sst, "_URL", server.url + "trees.zip")
+    assert sst.load(None) == sst.load(tmp_path / "trees.zip")
+
+
+def test_vqa_without_a_path_downloads(server, tmp_path, monkeypatch):
+    monkeypatch.setattr(vqa, "_SHA256", {n: serve(server, tmp_path / n, samples.vqa_texts()) for n in vqa._SHA256})
+    monkeypatch.setattr(vqa, "_URL", server.url)
+    assert len(vqa.load(None).validation) == 4

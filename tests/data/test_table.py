@@ -1,0 +1,111 @@
+import csv
+import io
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from data import table
+from data.examples import Question
+from tests.data.samples import TABLE, refused, save
+
+ROWS = [["A gem", "good"], ["Dull; slow, too", "bad"], ["Un café", "good"], ['He said "no"', "NA"], ["好", "007"]]
+
+
+def as_csv(rows, **dialect):
+    stream = io.StringIO()
+    csv.writer(stream, **dialect).writerows(rows)
+    return stream.getvalue()
+
+
+def read(folder, text):
+    return table.read(save(folder / "reviews.csv", text))
+
+
+def load(folder, text, seed=0):
+    return table.load(save(folder / "reviews.csv", text), seed)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        TABLE,
+        as_csv([[" Text ", "LABEL"], [], ["", " "], *ROWS], delimiter=";"),
+        as_csv([["question", "answer"], *ROWS], delimiter="\t", quoting=csv.QUOTE_ALL),
+        as_csv([["", "label", "text", ""], *([i, a, q, ""] for i, (q, a) in enumerate(ROWS))]),
+        "My reviews, 2024\n\n" + TABLE,
+        "sep=,\n" + TABLE + "question,answer\n",
+        TABLE.replace("question,answer", "question, answer, image").replace(",good", ", good "),
+    ],
+)
+def test_ways_to_save_a_table(text, tmp_path):
+    assert read(tmp_path, text).questions == [Question(question, answer, "reviews") for question, answer in ROWS]
+
+
+@given(st.lists(st.text("ab,;\t\"'\n é\u2028=").map(lambda s: f"{s}x".strip()), min_size=1), st.sampled_from(",;\t"))
+def test_any_text_reads_back(tmp_path_factory, texts, delimiter):
+    text = as_csv([["text", "label"], *([text, "a"] for text in texts)], delimiter=delimiter)
+    assert [q.text for q in read(tmp_path_factory.getbasetemp(), text).questions] == texts
+
+
+def test_a_new_table_needs_no_answers(tmp_path):
+    new = read(tmp_path, 'Text\nslow, but good\n"fine, really"\n')
+    assert [(q.text, q.answer) for q in new.questions] == [("slow, but good", ""), ("fine, really", "")]
+    with refused("reviews.csv", "answer or label"):
+        table.load(new.path, 0)
+
+
+def test_images_and_splits(tmp_path):
+    task = load(tmp_path, "text,label,image,split\na,x,pics\\a.jpg,Train\nb,y,,dev\n,x,c.png,test\n")
+    assert (task.name, task.train) == ("reviews", [Question("a", "x", "reviews", "pics/a.jpg")])
+    assert (task.validation[0].image, task.test[0].image) == (None, "c.png")
+
+
+def test_a_seeded_fifth_is_held_out_and_copies_stay_together(tmp_path):
+    text = "text,label,split\n" + "".join(f"review {i % 50},x,train\n" for i in range(100)) + "last,x,test\n"
+    task = load(tmp_path, text)
+    assert (len(task.train), len(task.validation), len(task.test)) == (80, 20, 1)
+    assert not set(task.train) & set(task.validation)
+    assert task == load(tmp_path, text) != load(tmp_path, text, seed=1)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("a,x\nb,y\n", "no header"),
+        ("text,label\n", "no rows"),
+        ("text,label\na,x\na,x\n", "too few"),
+        ("text,question,label\na,b,x\n", "columns 1 and 2"),
+        ('text,label\n"two\nlines",x\nslow, but good,x\n', "line 4: 3 cells"),
+        ('text,label\na,x\n"open,x\nb,y\n', "line 3: a quotation mark"),
+        ("text,label\na,x\n\nb\n", "line 4: the answer is empty"),
+        ("text,label\n,x\n", "line 2: the question is empty"),
+        ("text,label\na,Good\nb,good\n", "line 3: the answers 'Good' and 'good'"),
+        ("text,label\na,ｘ\nb,x\n", "line 3: the answers"),
+        ("text,label,split\na,x,train\nb,y,\n", "line 3: the split is ''"),
+        ("text,label,split\na,x,later\n", "line 2: the split is 'later'"),
+    ],
+)
+def test_what_is_ambiguous_is_refused(text, cause, tmp_path):
+    with refused("reviews.csv", cause):
+        load(tmp_path, text)
+
+
+def test_predictions_keep_the_table_and_run_no_formula(tmp_path):
+    new, out = read(tmp_path, 'text;@note\n=1+1;-2,5\n" +A1";-1+A1\nZoë\n'), tmp_path / "out.csv"
+    table.write_predictions(new, ["-1", "=B2", "good"], [0.5, 1, 0.12345678], out)
+    assert out.read_bytes().startswith(b"\xef\xbb\xbf")
+    assert list(csv.reader(out.read_text("utf-8-sig").splitlines())) == [
+        ["text", "'@note", "prediction", "probability"],
+        ["'=1+1", "-2,5", "-1", "0.5000"],
+        ["' +A1", "'-1+A1", "'=B2", "1.0000"],
+        ["Zoë", "", "good", "0.1235"],
+    ]
+
+
+def test_predictions_never_replace_their_table(tmp_path):
+    new = read(tmp_path, "text\na\n")
+    for out, cause in ((new.path, "of their own"), (tmp_path / "absent" / "out.csv", "cannot be written")):
+        with refused(out, cause):
+            table.write_predictions(new, ["x"], [1], out)
+    assert new.path.read_text() == "text\na\n"
