@@ -1,0 +1,109 @@
+"""The features file: 2048 numbers for each picture, with the pictures' names and the encoder that made them."""
+
+import json
+import os
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save_file
+
+from data.errors import InputError
+
+WIDTH = 2048
+_FORMAT = "attention-by-hand features"
+_VERSION = 1
+
+
+@dataclass
+class Features:
+    names: list[str]  # each picture's path inside its folder or zip
+    vectors: np.ndarray  # (pictures, 2048)
+    encoder: str  # "resnet50:" or the like, then the start of the weight file's SHA-256
+    checksums: list[int] = field(default_factory=list)  # each picture's CRC-32, if known: has it changed since?
+
+    def rows(self, names: Iterable[str | None]) -> np.ndarray:
+        """The row of each name, or -1. `cats/1.jpg` is also found as `1.jpg`, and as `C:\\photos\\Cats\\1.JPG`."""
+        by_name = {name: row for row, name in enumerate(self.names)}
+        by_path, by_ending = defaultdict(list), defaultdict(list)
+        for row, name in enumerate(self.names):
+            path, *shorter = _endings(name)
+            by_path[path].append(row)
+            for ending in shorter:
+                by_ending[ending].append(row)
+
+        def find(name: str) -> int:
+            path, *shorter = _endings(name)
+            # The same path; else stored paths that end in it; else the longest stored path that it ends in.
+            rows = by_path.get(path) or by_ending.get(path) or next(filter(None, map(by_path.get, shorter)), [-1])
+            if len(rows) > 1:
+                one, other = (self.names[row] for row in rows[:2])
+                raise InputError(f"the picture {name!r} could be {one!r} or {other!r}; give more of its path")
+            return rows[0]
+
+        return np.array([by_name[n] if n in by_name else find(n) if n else -1 for n in names], dtype=np.int64)
+
+
+def _endings(name: str) -> list[str]:
+    """`A/b/c.jpg` -> [`a/b/c.jpg`, `b/c.jpg`, `c.jpg`], spelt the same whichever system wrote the name."""
+    name = unicodedata.normalize("NFC", name).casefold().replace("\\", "/")
+    parts = [part for part in name.split("/") if part not in ("", ".")]
+    return ["/".join(parts[start:]) for start in range(len(parts))] or [""]
+
+
+def load(path: Path) -> Features:
+    if not path.is_file():
+        raise InputError(f"{path}: no such file; the `features` command makes one")
+    try:
+        with safe_open(path, framework="numpy") as file:
+            about = file.metadata() or {}
+            if about.get("format") != _FORMAT:
+                raise ValueError("another program or command wrote it")
+            if int(about["version"]) > _VERSION:
+                raise InputError(
+                    f"{path}: features format {int(about['version'])} is newer than this release's {_VERSION}; upgrade"
+                )
+            arrays = [(part.get_dtype(), part.get_shape()) for part in map(file.get_slice, file.keys())]
+        names, checksums, encoder = json.loads(about["names"]), json.loads(about["checksums"]), about["encoder"]
+        if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+            raise ValueError("its names are not text")
+        if arrays != [("F32", [len(names), WIDTH])] or len(checksums) not in (0, len(names)):
+            raise ValueError(f"it does not hold {WIDTH} numbers for each of its {len(names)} names")
+        # The one array ends the file. get_tensor would map it and then copy it: 2 GB for all of COCO, not 1.
+        vectors = np.fromfile(path, "<f4", offset=path.stat().st_size - 4 * len(names) * WIDTH).reshape(-1, WIDTH)
+        if not np.isfinite(vectors.sum(dtype=np.float64)):
+            raise ValueError("some of its numbers are not finite")
+    except OSError as error:
+        raise InputError(f"{path}: cannot read it: {error}") from None
+    except (SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path}: not a whole features file ({error})") from None
+    return Features(names, vectors, encoder, checksums)
+
+
+def save(path: Path, features: Features) -> None:
+    """Write beside `path` and then rename, so that `path` is always either the old file or the whole new one."""
+    about = {
+        "format": _FORMAT,
+        "version": str(_VERSION),
+        "encoder": features.encoder,
+        "names": json.dumps(features.names),
+        "checksums": json.dumps(features.checksums),
+    }
+    draft = path.with_name(f".{path.name}.saving")
+    try:
+        try:
+            draft.touch()
+            usual_mode = draft.stat().st_mode
+            save_file({"features": np.ascontiguousarray(features.vectors, dtype=np.float32)}, draft, about)
+            draft.chmod(usual_mode)  # safetensors makes a file that only its owner can read
+            with draft.open("r+b") as file:
+                os.fsync(file.fileno())
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except (OSError, SafetensorError) as error:
+        raise InputError(f"{path}: cannot write it: {error}") from None
