@@ -1,7 +1,11 @@
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+import nn
+from tests import strict_cupy
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
@@ -16,3 +20,41 @@ def shared():
     if not folder.is_dir():
         pytest.skip("no real data in ../shared/data")
     return folder
+
+
+@pytest.fixture
+def stand_in(monkeypatch):
+    """The strict stand-in for CuPy, as the current device. `nn.use` moves between it ("cuda") and "cpu"."""
+    monkeypatch.setitem(sys.modules, "cupy", strict_cupy)
+    nn.use("cuda")
+    yield strict_cupy
+    nn.use("cpu")
+
+
+@pytest.fixture
+def _real_gpu():
+    try:
+        nn.use("cuda")
+    except RuntimeError as reason:
+        pytest.skip(str(reason))
+    yield
+    nn.use("cpu")
+
+
+_GPUS = ["stand-in", pytest.param("cupy", marks=pytest.mark.gpu)]
+
+
+@pytest.fixture(params=_GPUS)
+def gpu(request):
+    """Runs a test with the stand-in, then with real CuPy, as the current device. Gives "cuda"."""
+    request.getfixturevalue("stand_in" if request.param == "stand-in" else "_real_gpu")
+    return "cuda"
+
+
+@pytest.fixture(params=["cpu", *_GPUS])
+def device(request):
+    """Runs a test on the CPU, the stand-in and real CuPy. Gives the current device's name, "cpu" or "cuda"."""
+    if request.param == "cpu":
+        return nn.use("cpu")
+    request.getfixturevalue("stand_in" if request.param == "stand-in" else "_real_gpu")
+    return "cuda"
