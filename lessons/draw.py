@@ -1,0 +1,103 @@
+"""Pictures for the lessons. Nothing here computes anything that a lesson teaches. Importing it sets the style."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from graphlib import TopologicalSorter
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.ticker import MaxNLocator
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart
+BLUE, ORANGE, GREEN, RED, PURPLE, GREY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#666666"
+
+plt.style.use(
+    {
+        "figure.figsize": (6.4, 3.2),
+        "figure.dpi": 100,
+        "figure.constrained_layout.use": True,
+        "font.size": 10,
+        "axes.titlesize": 11,
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "axes.prop_cycle": f"cycler(color={[BLUE, ORANGE, GREEN, RED, PURPLE, GREY]})",
+        "legend.frameon": False,
+    }
+)
+
+
+def heatmap(
+    matrix: Any,
+    ax: Axes | None = None,
+    *,
+    rows: Sequence[str] | None = None,
+    columns: Sequence[str] | None = None,
+    numbers: str | None = None,
+    limit: float | None = None,
+    **labels: str,
+) -> None:
+    """Blue for positive, red for negative and white for 0. The colours are fullest at ±limit.
+
+    `numbers` is a format, such as ".2f", for writing each value in its cell; without it there is a colour bar.
+    `labels` are title, xlabel and ylabel.
+    """
+    matrix = np.atleast_2d(np.asarray(matrix, float))
+    ax = ax or plt.subplots()[1]
+    limit = limit or float(np.abs(matrix[np.isfinite(matrix)]).max(initial=0)) or 1
+    colours = LinearSegmentedColormap.from_list("", [RED, "white", BLUE], 101)
+    image = ax.imshow(matrix, colours, vmin=-limit, vmax=limit, interpolation="nearest")
+    for axis, names in ((ax.yaxis, rows), (ax.xaxis, columns)):
+        if names is None:
+            axis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+        else:
+            axis.set_ticks(range(len(names)), names, parse_math=False)
+    if columns is not None and max(map(len, columns)) > 3:
+        plt.setp(ax.get_xticklabels(), rotation=45, ha="right", rotation_mode="anchor")
+    if numbers:
+        for (i, j), value in np.ndenumerate(matrix):
+            colour = "white" if abs(value) > 0.7 * limit else "black"
+            ax.text(j, i, format(value + 0.0, numbers), ha="center", va="center", color=colour, size=9)
+    else:
+        bar = plt.colorbar(image, ax=ax, shrink=0.8)
+        bar.ax.set_ylim(-limit if (matrix < 0).any() else 0, limit)
+    ax.spines[:].set(visible=True, color="#BBBBBB")
+    ax.set(**labels)
+
+
+def graph(labels: Mapping[Any, str], edges: Sequence[tuple], ax: Axes | None = None, *, title: str = "") -> None:
+    """Boxes joined by arrows, from left to right. An edge is (from, to) or (from, to, text), in keys of `labels`."""
+    column: dict[Hashable, int] = {}
+    parents = {node: [edge[0] for edge in edges if edge[1] == node] for node in labels}
+    for node in TopologicalSorter(parents).static_order():
+        column[node] = max((column[parent] + 1 for parent in parents[node]), default=0)
+    for node in labels:  # an input stands just before its first user
+        if not parents[node]:
+            column[node] = min((column[edge[1]] - 1 for edge in edges if edge[0] == node), default=0)
+    columns = [[node for node in labels if column[node] == x] for x in range(max(column.values()) + 1)]
+    place = {node: (x, (len(nodes) - 1) / 2 - y) for x, nodes in enumerate(columns) for y, node in enumerate(nodes)}
+
+    height = max(map(len, columns))
+    ax = ax or plt.subplots(figsize=(min(1.8 * len(columns), 9), 0.95 * height + 0.5))[1]
+    boxes = {}
+    for node, text in labels.items():
+        box = {"boxstyle": "round,pad=0.4", "fc": "#E3F0F8" if parents[node] else "#FDF1D8", "ec": GREY}
+        boxes[node] = ax.text(*place[node], text, ha="center", va="center", bbox=box).get_bbox_patch()
+    for number, (start, end, *words) in enumerate(edges):
+        (x0, y0), (x1, y1) = place[start], place[end]
+        in_the_way = any(
+            x0 < x < x1 and abs(y0 + (y1 - y0) * (x - x0) / (x1 - x0) - y) < 0.35 for x, y in place.values()
+        )
+        repeats = sum(edge[:2] == (start, end) for edge in edges[:number])
+        bend = (0.6 / (x1 - x0) * in_the_way + 0.35 * repeats) * (1 if y0 + y1 <= 0 else -1)
+        arrow = {"arrowstyle": "-|>", "color": GREY, "connectionstyle": f"arc3,rad={bend}"}
+        ax.annotate("", (x1, y1), (x0, y0), arrowprops=arrow | {"patchA": boxes[start], "patchB": boxes[end]}, zorder=4)
+        if words:
+            share = 0.5 if bend else 0.42  # short of the middle, where two arrows may cross
+            x, y = x0 + share * (x1 - x0), y0 + share * (y1 - y0) - bend * (x1 - x0) * 0.95
+            ax.text(
+                x, y, words[0], ha="center", va="center", color=RED, bbox={"fc": "w", "ec": "w", "pad": 1}, zorder=5
+            )
+    ax.set(xlim=(-0.5, len(columns) - 0.5), ylim=(-height / 2 - 0.2, height / 2 + 0.1), title=title)
+    ax.axis("off")

@@ -1,0 +1,41 @@
+"""Run a notebook in a process of its own."""
+
+import os
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from jupyter_client.kernelspec import KernelSpecManager
+from jupyter_client.manager import AsyncKernelManager
+from nbclient import NotebookClient
+from nbformat import NotebookNode
+
+
+def execute(notebook: NotebookNode, seconds: float = 600, allow_errors: bool = False) -> None:
+    """Fill in the outputs, working in an empty folder. The time limit is for all the cells together."""
+    # With no folders to search, the only kernel is the running Python, whatever else the user has installed.
+    manager = AsyncKernelManager(kernel_name="python3", kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
+    deadline = None
+
+    def time_left(_: NotebookNode) -> float:
+        nonlocal deadline
+        deadline = deadline or time.monotonic() + seconds  # the clock starts at the first cell
+        return max(deadline - time.monotonic(), 0.001)
+
+    client = NotebookClient(
+        notebook,
+        manager,
+        timeout_func=time_left,
+        allow_errors=allow_errors,
+        record_timing=False,
+        coalesce_streams=True,
+        store_widget_state=False,
+        shutdown_kernel="immediate",
+    )
+    client.log.disabled = True  # it would repeat what its exceptions say
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        work, settings = Path(scratch, "work"), Path(scratch, "settings")
+        work.mkdir()
+        env = {**os.environ, "IPYTHONDIR": str(settings), "MPLBACKEND": "module://matplotlib_inline.backend_inline"}
+        client.execute(cleanup_kc=True, cwd=str(work), env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
