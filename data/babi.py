@@ -23,7 +23,7 @@ def load(path: Path | None, numbers: Sequence[int]) -> list[Task]:
     for number in numbers:
         if not 1 <= number <= 20:
             raise InputError(f"--babi: there is no task {number}; choose from 1 to 20")
-    path = path or fetch(_URL, _SHA256, "--babi")
+    path = path or fetch(_URL, _SHA256, "--babi-data FILE")
     if path.is_file() and not path.name.lower().endswith((".tar.gz", ".tgz", ".zip")):
         raise InputError(f"{path}: expected bAbI's archive, or the folder that it unpacks to")
     tasks = []

@@ -42,10 +42,14 @@ def use(device: str, index: int = 0) -> str:
         except (ImportError, RuntimeError) as cause:
             if device == "cuda":
                 reason = str(cause).strip().partition("\n")[0]
-                remedy = "it takes an NVIDIA GPU, its driver and `pip install cupy-cuda12x` (or cupy-cuda13x)"
+                remedy = "it takes an NVIDIA GPU, the CUDA toolkit and `pip install cupy-cuda12x` (or cupy-cuda13x)"
                 raise RuntimeError(f"no usable GPU ({reason}): {remedy}") from cause
     _library, _device_rng = library, None
-    return "cpu" if library is np else "cuda"
+    return current_device()
+
+
+def current_device() -> str:
+    return "cpu" if _library is np else "cuda"
 
 
 def _open_gpu(index: int) -> Any:
@@ -54,6 +58,7 @@ def _open_gpu(index: int) -> Any:
     if not cupy.is_available():  # CuPy imports without a GPU, so the import proves nothing
         raise RuntimeError("CuPy sees none")
     cupy.cuda.Device(index % cupy.cuda.runtime.getDeviceCount()).use()
+    cupy.matmul(cupy.ones((2, 2)), cupy.ones((2, 2)))  # the compiler and cuBLAS load on first use, and may be missing
     return cupy
 
 
@@ -66,7 +71,7 @@ def to_device(value: Any, dtype: Any = None) -> Array:
 
 def to_host(value: Any) -> np.ndarray:
     """A NumPy copy. From a GPU, this waits for all the work queued before it."""
-    return value.get() if hasattr(value, "get") else np.array(value)
+    return value.get() if hasattr(value, "__cuda_array_interface__") else np.array(value)
 
 
 def chunks(count: int, bytes_each: int) -> list[slice]:

@@ -1,0 +1,1 @@
+"""The Attention Team: McCann and Roth, "All for One: Multi-Modal, Multi-Tasking"."""

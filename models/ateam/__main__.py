@@ -1,0 +1,44 @@
+"""python -m models.ateam COMMAND"""
+
+import argparse
+import sys
+from pathlib import Path
+
+from models.ateam import ask, evaluate, train
+from models.ateam.settings import DATA, Settings
+from models.training.commands import Parser, Result, add_command, add_training_flags, main
+from models.training.settings import add_settings
+from models.vision import command as features
+
+
+def make_parser() -> Parser:
+    parser = Parser(prog="python -m models.ateam", description="The Attention Team of McCann and Roth.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    command = add_command(commands, "train", train.command, "train a team; with no data flag, on built-in tasks")
+    add_training_flags(command)
+    add_settings(command, Settings)
+
+    command = add_command(commands, "eval", evaluate.command, "score a run on its own held-out data, or on other data")
+    command.add_argument("run", type=Path, metavar="RUN")
+    add_settings(command, Settings, only=DATA)
+    command.add_argument("--split", choices=["validation", "test"], help="default: validation, or all of a new table")
+    command.add_argument("--predictions", type=Path, metavar="OUT", help="label every row of --csv, into this file")
+
+    command = add_command(commands, "ask", ask.command, "answer one question")
+    command.add_argument("run", type=Path, metavar="RUN")
+    command.add_argument("question")
+    command.add_argument("--image", type=Path, metavar="FILE", help="the picture that the question is about")
+    command.add_argument("--weights", type=Path, metavar="FILE", help="the encoder's weights, if not the usual ones")
+
+    features.add_arguments(add_command(commands, "features", _features, "turn pictures into 2048 numbers each"))
+    return parser
+
+
+def _features(arguments: argparse.Namespace) -> Result:
+    values = features.run(arguments)
+    return Result(values, "\n".join(f"{name}: {value}" for name, value in values.items()))
+
+
+if __name__ == "__main__":
+    sys.exit(main(make_parser()))

@@ -1,0 +1,86 @@
+"""From questions and pictures to the model's batches."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from data.errors import InputError
+from data.examples import Question
+from data.features import Features
+from data.text import words
+from data.vocabulary import Vocabulary, most_common
+from models.ateam.model import Batch
+from models.ateam.settings import Settings
+
+MAX_WORDS = 20_000  # in one question
+
+
+@dataclass
+class Lexicon:
+    """What a run learned from its training data before the first step. It is the run's vocabulary.json."""
+
+    words: list[str]
+    answers: list[str]
+    encoder: str | None = None  # which network made the pictures' features
+    image_mean: list[float] | None = None
+    image_scale: float = 1.0
+
+    @classmethod
+    def learn(cls, questions: Sequence[Question], features: Features | None, settings: Settings) -> "Lexicon":
+        known = most_common(Counter(word for q in questions for word in words(q.text)), settings.max_words)
+        answers = most_common(Counter(q.answer for q in questions), settings.max_answers)
+        if settings.output == "vocabulary":
+            answers = list(dict.fromkeys(answers + known))
+        if features is None:
+            return cls(known, answers)
+        rows = np.unique(features.rows(q.image for q in questions))
+        if rows.max() < 0:
+            raise InputError(f"{settings.features}: holds none of the pictures that the training questions name")
+        rows = rows[rows >= 0]
+        sample = features.vectors[rows[:: len(rows) // 5000 + 1]].astype(np.float64)
+        # Centred, and about as large as word vectors, whichever network made them.
+        scale = _IMAGE_SPREAD / (float(np.sqrt(sample.var(0).mean())) or 1)
+        return cls(known, answers, features.encoder, sample.mean(0).round(4).tolist(), float(f"{scale:.3g}"))
+
+
+_IMAGE_SPREAD = 0.2
+
+
+class Inputs:
+    """Questions as arrays of ids, from which any batch can be cut."""
+
+    def __init__(self, questions: Sequence[Question], lexicon: Lexicon, features: Features | None) -> None:
+        if features and features.encoder != lexicon.encoder:
+            trained = f"features from {lexicon.encoder}" if lexicon.encoder else "no pictures"
+            raise InputError(f"--features: these come from {features.encoder}, but the run was trained on {trained}")
+        vocabulary = Vocabulary(lexicon.words)
+        self.ids = [vocabulary.ids(words(q.text)) for q in questions]
+        self.lengths = np.array([len(ids) for ids in self.ids])
+        if self.lengths.max() > MAX_WORDS:
+            start = questions[int(self.lengths.argmax())].text[:40]
+            raise InputError(f"the question {start!r}… has {self.lengths.max():,} words; the limit is {MAX_WORDS:,}")
+        self.answers = Vocabulary(lexicon.answers, first=0).ids(q.answer for q in questions)  # −1 if it is not one
+        self.image_rows = features.rows(q.image for q in questions) if features else np.full(len(questions), -1)
+        self._features, self._scale = features, lexicon.image_scale
+        self._mean = None if lexicon.image_mean is None else np.array(lexicon.image_mean, np.float32)
+
+    def batch(self, examples: np.ndarray) -> Batch:
+        images = None
+        if self._mean is not None:
+            images = np.zeros((len(examples), len(self._mean)), np.float32)
+            if self._features:
+                rows = self.image_rows[examples]
+                images[rows >= 0] = (self._features.vectors[rows[rows >= 0]] - self._mean) * self._scale
+        return Batch(np.concatenate([self.ids[i] for i in examples]), self.lengths[examples], images)
+
+
+def digest(questions: Sequence[Question], *more: Any) -> str:
+    """Changes when any question, answer or picture's name does."""
+    sha = hashlib.sha256(ascii(more).encode())
+    for q in questions:
+        sha.update(ascii((q.text, q.answer, q.image)).encode())
+    return sha.hexdigest()

@@ -1,0 +1,83 @@
+"""The Attention Team, as in section 4 of McCann and Roth, "All for One: Multi-Modal, Multi-Tasking".
+
+N small GRUs, the units, read the same question. One more, the leader, helps to decide how much each is heard.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+import nn
+from nn import Tensor, init
+
+
+class Batch(NamedTuple):
+    words: np.ndarray  # (words,): the ids of all the questions, one question after another, with no padding
+    lengths: np.ndarray  # (batch,): how many of them each question has
+    images: np.ndarray | None  # (batch, 2048), zeros where a question has none; None for a model without pictures
+
+
+class AttentionTeam(nn.Module):
+    """With units=1 this is the paper's baseline: one GRU, and no leader."""
+
+    def __init__(
+        self,
+        words: int,
+        answers: int,
+        embed: int = 300,
+        hidden: int = 100,
+        units: int = 2,
+        *,
+        image_width: int | None = None,
+        activation: Callable[[Tensor], Tensor] = nn.relu,
+        sparse: bool = True,
+    ) -> None:
+        self.D, self.H, self.N = embed, hidden, units
+        self.L = nn.Embedding(words, embed, sparse=sparse, std=0.1)
+        self.W_I = nn.Linear(image_width, embed, bias=False) if image_width else None
+        self.gru = nn.GRU(embed, hidden, units=units + (units > 1))  # the last is the leader
+        if units > 1:
+            self.W_a = nn.Linear(2 * hidden, 1, bias=False)
+            self.b_a = init.parameter(np.zeros(units))  # one for each unit: a shared one would cancel in the softmax
+        self.W = nn.Linear(hidden, hidden)
+        self.f = activation
+        self.output = nn.Linear(hidden, answers)
+        self.dropout = nn.Dropout(0.0)  # training sets the rate
+
+    def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """The logits of the answers (batch, answers), and each unit's share of the attention (batch, N)."""
+        states = self.read(self.dropout(self.embed(batch)), batch.lengths + 1)
+        if self.N == 1:
+            m_blend, a = states[:, 0], Tensor(np.ones((len(states), 1)))
+        else:
+            m, e = states[:, :-1], states[:, -1:]  # (batch, N, H) and (batch, 1, H)
+            a = self.attend(m, e)
+            m_blend = (a[:, :, None] * m).sum(1)  # m̃ = Σ a_i m_i
+        o = self.f(self.W(self.dropout(m_blend)))  # o = f(W m̃ + b)
+        return self.output(o), a
+
+    def embed(self, batch: Batch) -> Tensor:
+        """Each question becomes x_0, x_1, …, where x_0 = W_I · image and x_t = L[word_t]."""
+        x_t = self.L(batch.words)  # (words, D)
+        x_0 = self.see(batch)  # (batch, D)
+        firsts = np.cumsum(batch.lengths) - batch.lengths
+        order = np.insert(np.arange(len(x_t)), firsts, len(x_t) + np.arange(len(x_0)))  # each image before its words
+        return nn.embedding(order, nn.concatenate([x_t, x_0]))  # (words + batch, D)
+
+    def see(self, batch: Batch) -> Tensor:
+        """x_0 = W_I · image, which is zero where there is no image."""
+        dtype = self.L.weight.dtype
+        if self.W_I is None:
+            return Tensor(np.zeros((len(batch.lengths), self.D), dtype))
+        return self.W_I(Tensor(batch.images, dtype=dtype))
+
+    def read(self, x: Tensor, lengths: np.ndarray) -> Tensor:
+        """m_i = U_i(L[X]) and e = Û(L[X]): every GRU's state after the last word."""
+        last = nn.embedding(np.cumsum(lengths) - 1, self.gru(x, lengths))
+        return last.reshape(len(lengths), -1, self.H)  # (batch, GRUs, H)
+
+    def attend(self, m: Tensor, e: Tensor) -> Tensor:
+        """a = softmax over i of (tanh(W_a [m_i, e]) + b_a)"""
+        pairs = nn.concatenate([m, nn.concatenate([e] * self.N, axis=1)], axis=2)  # (batch, N, 2H)
+        return nn.softmax(nn.tanh(self.W_a(pairs))[:, :, 0] + self.b_a)  # (batch, N)

@@ -1,0 +1,45 @@
+"""The settings of an Attention Team run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from models.training.settings import COUNT, FILE, FILE_OR_DOWNLOAD, number, setting
+
+PRESETS: dict[str, dict] = {"paper": {"activation": "tanh", "output": "vocabulary", "dense_adam": True}}
+DATA = ("sst", "vqa", "csv", "babi", "babi_data", "features", "hide_pictures")
+
+
+@dataclass(frozen=True)
+class Settings:
+    sst: str | None = setting(
+        None, "the sentiment treebank; no path downloads it", metavar="ZIP_OR_DIR", **FILE_OR_DOWNLOAD
+    )
+    vqa: str | None = setting(
+        None, "VQA's questions and annotations; no path downloads them", metavar="DIR", **FILE_OR_DOWNLOAD
+    )
+    csv: Sequence[str] = setting((), "a table of your own; repeat it for more", action="append", metavar="FILE", **FILE)
+    babi: Sequence[int] = setting((), "bAbI tasks, by number", type=number(int, 1, 21), nargs="+", metavar="N")
+    babi_data: str | None = setting(
+        None, "bAbI's archive or folder; without it, it is downloaded", metavar="FILE", **FILE
+    )
+    features: str | None = setting(None, "the pictures, from the features command", metavar="FILE", **FILE)
+    hide_pictures: bool = setting(False, "use the zero vector for every picture")
+
+    preset: str = setting("default", "paper sets all that the paper states", choices=["default", "paper"])
+    units: int = setting(2, "GRUs in the team; 1 is the baseline, with no leader", type=COUNT, metavar="N")
+    hidden: int = setting(100, "the width of a unit's state", type=COUNT, metavar="H")
+    embed: int = setting(300, "the width of a word vector", type=COUNT, metavar="D")
+    activation: str = setting("relu", "f in o = f(W m + b)", choices=["relu", "tanh"])
+    output: str = setting(
+        "answers", "choose among the answers seen, or among all words too", choices=["answers", "vocabulary"]
+    )
+    max_words: int | None = setting(None, "keep only the N commonest words", type=COUNT, metavar="N")
+    max_answers: int | None = setting(None, "keep only the N commonest answers", type=COUNT, metavar="N")
+
+    epochs: float = setting(10, "passes over the data", type=number(float, 1e-6), may_change=True)
+    batch_size: int | None = setting(None, "default: from 8 to 256, by the size of the data", type=COUNT, metavar="N")
+    lr: float = setting(1e-3, "the first learning rate", type=number(float, 0))
+    dropout: float = setting(0.5, "the dropout rate in the first epoch", type=number(float, 0, 1), metavar="P")
+    anneal: float = setting(0.8, "each epoch multiplies the dropout rate by this", type=number(float, 0, 1.000001))
+    dense_adam: bool = setting(False, "update every word vector at every step, not only those used")
+    seed: int = setting(0, "fixes the initial weights, the batches and dropout", type=number(int, 0, 2**32))

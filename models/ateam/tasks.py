@@ -1,0 +1,40 @@
+"""The tasks and pictures that the data flags name."""
+
+from collections import Counter
+from pathlib import Path
+
+from data import babi, features, sst, table, vqa
+from data.errors import InputError
+from data.examples import Task
+from data.features import Features
+from data.synthetic import sentiment, shapes
+from models.ateam.settings import Settings
+from models.training.settings import path_or_none
+
+
+def is_built_in(settings: Settings) -> bool:
+    return not (settings.sst or settings.vqa or settings.csv or settings.babi)
+
+
+def load(settings: Settings) -> tuple[list[Task], Features | None]:
+    if settings.babi_data and not settings.babi:
+        raise InputError("--babi-data needs --babi, to say which tasks")
+    if is_built_in(settings):
+        if settings.features:
+            raise InputError("--features needs questions about its pictures: add --vqa or --csv")
+        task, pictures = shapes.generate()
+        return [sentiment.generate(), task], None if settings.hide_pictures else shapes.encode(pictures)
+
+    tasks = [sst.load(path_or_none(settings.sst))] if settings.sst else []
+    tasks += [vqa.load(path_or_none(settings.vqa))] if settings.vqa else []
+    tasks += [table.load(Path(path), settings.seed) for path in settings.csv]
+    if settings.babi:
+        tasks += babi.load(Path(settings.babi_data) if settings.babi_data else None, sorted(set(settings.babi)))
+    name, count = Counter(task.name for task in tasks).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"--csv: {count} tasks would be called {name!r}; rename a file")
+    return tasks, load_features(settings)
+
+
+def load_features(settings: Settings) -> Features | None:
+    return features.load(Path(settings.features)) if settings.features and not settings.hide_pictures else None

@@ -1,0 +1,44 @@
+"""A team together with its settings and its words: made afresh, or opened from a run folder."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import nn
+from models.ateam.inputs import Lexicon
+from models.ateam.model import AttentionTeam
+from models.ateam.settings import Settings
+from models.training.run import Run, reading
+from models.training.settings import stored
+
+
+@dataclass
+class Team:
+    model: AttentionTeam
+    settings: Settings
+    lexicon: Lexicon
+    run: Run
+
+    @classmethod
+    def open(cls, folder: Path) -> "Team":
+        """With the run's best weights, and dropout off."""
+        run = Run.open(folder, "ateam")
+        settings = stored(Settings, run)
+        with reading(folder / "vocabulary.json"):
+            lexicon = Lexicon(**run.vocabulary)
+            model = build(settings, lexicon)
+        run.load_best(model)
+        return cls(model.eval(), settings, lexicon, run)
+
+
+def build(settings: Settings, lexicon: Lexicon) -> AttentionTeam:
+    nn.manual_seed(settings.seed)
+    return AttentionTeam(
+        len(lexicon.words) + 1,  # and the unknown word
+        len(lexicon.answers),
+        settings.embed,
+        settings.hidden,
+        settings.units,
+        image_width=len(lexicon.image_mean) if lexicon.image_mean else None,
+        activation={"relu": nn.relu, "tanh": nn.tanh}[settings.activation],
+        sparse=not settings.dense_adam,
+    )

@@ -1,0 +1,1 @@
+"""What every model's training has in common: the loop, the run folder, the flags and the plots."""

@@ -1,0 +1,57 @@
+"""Learning curves, and the style that all of a run's pictures share."""
+
+import io
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from data.errors import InputError
+from models.training.run import Run, write_whole
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_STYLE: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False, "font.size": 10}
+
+
+def check_picture_path(path: Path) -> None:
+    if path.suffix.lower() not in (".png", ".jpg", ".jpeg", ".svg", ".pdf"):
+        raise InputError(f"{path}: a picture's name must end in .png, .jpg, .svg or .pdf")
+
+
+@contextmanager
+def drawing(path: Path, width: float, height: float) -> Iterator["Figure"]:
+    """A figure that is saved when the block ends. A `$` in a label is a dollar sign, not the start of a formula."""
+    import matplotlib  # half a second that most commands can spare
+    from matplotlib.figure import Figure
+
+    check_picture_path(path)
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")  # drawn as a box
+        figure = Figure((width, height), dpi=110, layout="constrained")
+        yield figure
+        content = io.BytesIO()
+        figure.savefig(content, format=path.suffix[1:].lower())
+    write_whole(path, content.getvalue())
+
+
+def draw_curves(run: Run, scores: Callable[[dict[str, Any]], Mapping[str, float]], title: str) -> None:
+    """The training loss, beside the named scores that `scores` picks out of each evaluation."""
+    metrics = run.metrics()
+    losses, checks = np.array(metrics["losses"]), metrics["checks"]
+    pieces = np.array_split(np.arange(len(losses)), max(1, min(len(losses), 80)))
+    with drawing(run.folder / "curves.png", 9, 3.6) as figure:
+        left, right = figure.subplots(1, 2, sharex=True)
+        left.plot([piece.mean() + 1 for piece in pieces], [losses[piece].mean() for piece in pieces], ".-", ms=3)
+        left.set(title="Training loss", xlabel="step", ylabel="loss", ylim=0, xlim=(0, len(losses) * 1.03))
+        names = list(scores(checks[0])) if checks else []
+        steps = [check["step"] for check in checks]
+        lines = [right.plot(steps, [scores(check)[name] for check in checks], "o-", ms=4)[0] for name in names]
+        right.legend(lines, names)  # given outright, because a label that starts with _ would be dropped
+        right.set(title=title, xlabel="step", ylabel="%")
+        for axes in (left, right):
+            axes.grid(alpha=0.3)

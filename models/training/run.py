@@ -1,0 +1,122 @@
+"""The run folder. docs/formats.md describes its files."""
+
+import json
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from safetensors import SafetensorError
+
+import nn
+from data.errors import InputError
+from data.files import read_json
+from models.training.state import VERSION, from_bytes
+
+BEST, LATEST = "best.safetensors", "latest.safetensors"
+
+
+@dataclass
+class Run:
+    folder: Path
+    model: str  # "ateam" or "fabir"
+    settings: dict[str, Any]
+    data: str  # a digest of the examples, which tells whether they are still the same ones
+    vocabulary: dict[str, Any]
+
+    @classmethod
+    def open(cls, folder: Path, model: str) -> "Run":
+        if not (folder / "run.json").is_file():
+            cause = "is not a run folder: it has no run.json" if folder.exists() else "no such run folder"
+            raise InputError(f"{folder}: {cause}")
+        about = read_json(folder / "run.json")
+        with reading(folder / "run.json"):
+            if about["version"] > VERSION:
+                raise InputError(f"{folder}: run format {about['version']} is newer than this release's {VERSION}")
+            if about["model"] != model:
+                raise InputError(f"{folder}: is a run of `python -m models.{about['model']}`, not of {model}")
+            return cls(folder, model, dict(about["settings"]), about["data"], read_json(folder / "vocabulary.json"))
+
+    @contextmanager
+    def writing(self, resume: bool) -> Iterator[None]:
+        """Make the folder, or take it up again, and keep other processes out for the length of the block."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        try:
+            with FileLock(self.folder / ".lock", timeout=0):
+                before = find_resumed(self.folder, self.model, resume)  # again, now that nobody else can write
+                if before and before.data != self.data:
+                    raise InputError(f"{self.folder}: was trained on other data; give it the same, or name a new --out")
+                self.write_json("vocabulary.json", self.vocabulary, indent=None)
+                about = {"version": VERSION, "model": self.model, "settings": self.settings, "data": self.data}
+                self.write_json("run.json", about)  # last: this makes the folder a run
+                yield
+        except Timeout:
+            raise InputError(f"{self.folder}: another process is training this run") from None
+
+    def write(self, name: str, content: bytes) -> None:
+        write_whole(self.folder / name, content)
+
+    def write_json(self, name: str, value: Any, indent: int | None = 1) -> None:
+        self.write(name, json.dumps(value, indent=indent).encode())
+
+    def metrics(self) -> dict[str, Any]:
+        """The losses, the evaluations and the seconds spent, as of the last save."""
+        path = self.folder / "metrics.json"
+        return read_json(path) if path.exists() else {"steps": 0, "seconds": 0.0, "checks": [], "losses": []}
+
+    def load_best(self, model: nn.Module) -> None:
+        if not (self.folder / BEST).exists():
+            raise InputError(f"{self.folder}: has no checkpoint yet; train it with --out {self.folder} --resume")
+        with reading(self.folder / BEST):
+            model.load_state_dict(from_bytes((self.folder / BEST).read_bytes())[0])
+
+
+def new_folder(model: str) -> Path:
+    """runs/ateam-20240131-120000, or the like."""
+    stem = f"runs/{model}-{time.strftime('%Y%m%d-%H%M%S')}"
+    return next(path for n in range(1, 1000) if not (path := Path(stem + f"-{n}" * (n > 1))).exists())
+
+
+def find_resumed(folder: Path, model: str, resume: bool) -> Run | None:
+    """The run to go on with, or None for a fresh start. A folder that holds anything else is refused."""
+    if (folder / "run.json").exists():
+        if not resume:
+            raise InputError(f"{folder}: already holds a run; add --resume to go on with it, or name another --out")
+        return Run.open(folder, model)
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder}: is a file; --out names a folder")
+    names = {path.name for path in folder.glob("*")}
+    if ".lock" in names:  # a start that was cut off
+        names -= {".lock", "vocabulary.json", ".vocabulary.json.partial", ".run.json.partial"}
+    if names:
+        raise InputError(f"{folder}: holds other files and is not a run; name a new or empty folder for --out")
+    return None
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Write beside the file and then rename, so that it is always either the old one or the whole new one."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        partial.unlink(missing_ok=True)
+        with partial.open("xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        if partial.is_file():
+            partial.unlink()
+        raise InputError(f"{path}: cannot be written ({error.strerror})") from None
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Whatever is wrong inside one of a run's files comes out as one line that names it."""
+    try:
+        yield
+    except (SafetensorError, LookupError, TypeError, ValueError) as error:
+        raise InputError(f"{path}: is damaged, cut off or from another run ({error})") from None

@@ -1,0 +1,57 @@
+"""All that changes during training, and its form in a checkpoint."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+Arrays = dict[str, np.ndarray]
+VERSION = 1  # of the run folder, and so of its checkpoints
+
+
+@dataclass
+class State:
+    """There is no random state to keep: batches and dropout masks follow from the seed and the step."""
+
+    weights: Arrays
+    optimizer: Arrays
+    losses: list[float] = field(default_factory=list)  # one for each step taken
+    checks: list[dict[str, Any]] = field(default_factory=list)  # the evaluations so far, each with "step" and "score"
+    best: Arrays = field(default_factory=dict)  # the weights at the best of them
+
+    @property
+    def step(self) -> int:
+        return len(self.losses)
+
+    def to_bytes(self) -> bytes:
+        arrays = {f"{part}/{name}": x for part in _PARTS for name, x in getattr(self, part).items()}
+        return to_bytes(arrays | {"losses": np.array(self.losses, np.float64)}, checks=self.checks)
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> "State":
+        arrays, about = from_bytes(content)
+        parts = {
+            part: {name.removeprefix(f"{part}/"): x for name, x in arrays.items() if name.startswith(f"{part}/")}
+            for part in _PARTS
+        }
+        return cls(parts["weights"], parts["optimizer"], arrays["losses"].tolist(), about["checks"], parts["best"])
+
+
+_PARTS = ("weights", "optimizer", "best")
+
+
+def to_bytes(arrays: Arrays, **about: Any) -> bytes:
+    """A safetensors file. It would write a transposed array's memory as it lies, hence the copy into row order."""
+    in_row_order = {name: np.asarray(x, order="C") for name, x in arrays.items()}
+    return safetensors.numpy.save(in_row_order, {"about": json.dumps({"version": VERSION, **about})})
+
+
+def from_bytes(content: bytes) -> tuple[Arrays, dict[str, Any]]:
+    arrays = safetensors.numpy.load(content)
+    header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])  # `load` does not return the metadata
+    about = json.loads(header["__metadata__"]["about"])
+    if about["version"] > VERSION:
+        raise ValueError(f"its format {about['version']} is newer than this release's {VERSION}")
+    return arrays, about
