@@ -1,10 +1,8 @@
 """From questions and pictures to the model's batches."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -76,11 +74,3 @@ class Inputs:
                 rows = self.image_rows[examples]
                 images[rows >= 0] = (self._features.vectors[rows[rows >= 0]] - self._mean) * self._scale
         return Batch(np.concatenate([self.ids[i] for i in examples]), self.lengths[examples], images)
-
-
-def digest(questions: Sequence[Question], *more: Any) -> str:
-    """Changes when any question, answer or picture's name does."""
-    sha = hashlib.sha256(ascii(more).encode())
-    for q in questions:
-        sha.update(ascii((q.text, q.answer, q.image)).encode())
-    return sha.hexdigest()

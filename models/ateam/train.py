@@ -3,6 +3,7 @@
 import argparse
 import math
 from dataclasses import asdict, replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from data.batches import shuffled
 from data.examples import Task
 from data.features import Features
 from models.ateam import tasks as data_flags
-from models.ateam.inputs import Inputs, Lexicon, digest
+from models.ateam.inputs import Inputs, Lexicon
 from models.ateam.model import AttentionTeam
 from models.ateam.plots import draw_attention
 from models.ateam.scores import Exam, describe, predict
@@ -22,7 +23,7 @@ from models.training import loop, parallel
 from models.training.commands import Result, command_line
 from models.training.loop import Check, Job
 from models.training.plots import draw_curves
-from models.training.run import Run, find_resumed, new_folder
+from models.training.run import Run, digest, find_resumed, new_folder
 from models.training.settings import choose
 from nn.backend import to_device
 
@@ -49,7 +50,8 @@ def train(
     model = build(settings, lexicon)
     job = make_job(model, settings, inputs, exam)
     rows = np.concatenate([inputs.image_rows, exam.inputs.image_rows])
-    fingerprint = digest(questions + exam.questions, lexicon.encoder, int((rows >= 0).sum()))
+    examples = ((q.text, q.answer, q.image, row >= 0) for q, row in zip(questions + exam.questions, rows.tolist()))
+    fingerprint = digest(chain(examples, [lexicon.encoder]))
     run = Run(folder, "ateam", asdict(settings), fingerprint, asdict(lexicon))
 
     parameters = sum(p.size for p in model.parameters())

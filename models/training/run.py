@@ -1,9 +1,10 @@
 """The run folder. docs/formats.md describes its files."""
 
+import hashlib
 import json
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -73,6 +74,14 @@ class Run:
             raise InputError(f"{self.folder}: has no checkpoint yet; train it with --out {self.folder} --resume")
         with reading(self.folder / BEST):
             model.load_state_dict(from_bytes((self.folder / BEST).read_bytes())[0])
+
+
+def digest(examples: Iterable[object]) -> str:
+    """Changes when any of these does. They are texts, numbers and tuples of them."""
+    sha = hashlib.sha256()
+    for example in examples:
+        sha.update(ascii(example).encode())
+    return sha.hexdigest()
 
 
 def new_folder(model: str) -> Path:

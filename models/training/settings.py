@@ -47,7 +47,7 @@ def absolute(text: str) -> str:
 
 COUNT = number(int, 1, 10**7)
 FILE: dict[str, Any] = {"type": absolute, "may_change": True}  # a file may move: the run checks its examples instead
-FILE_OR_DOWNLOAD = FILE | {"nargs": "?", "const": DOWNLOAD}
+FILE_OR_DOWNLOAD: dict[str, Any] = FILE | {"nargs": "?", "const": DOWNLOAD}
 
 
 def path_or_none(value: str) -> Path | None:
@@ -99,10 +99,11 @@ def _allowed(value: Any, default: Any, options: Mapping[str, Any]) -> bool:
     if value == default or isinstance(default, bool):
         return value == default or isinstance(value, bool)
     convert = options.get("type", str)
+    many = options.get("nargs") in ("*", "+") or options.get("action") == "append"
     try:
         return all(
             isinstance(convert(str(item)), str) == isinstance(item, str) and item in options.get("choices", [item])
-            for item in (value if default == () else [value])
+            for item in (value if many else [value])
         )
     except (argparse.ArgumentTypeError, TypeError):
         return False

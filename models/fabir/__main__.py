@@ -1,0 +1,42 @@
+"""python -m models.fabir COMMAND"""
+
+import sys
+from pathlib import Path
+
+from models.fabir import ask, evaluate, train
+from models.fabir.settings import Settings
+from models.training.commands import Parser, add_command, add_training_flags, main
+from models.training.settings import DOWNLOAD, absolute, add_settings
+
+
+def make_parser() -> Parser:
+    parser = Parser(prog="python -m models.fabir", description="FABIR finds the answer to a question in a passage.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    file_or_download: dict = {"type": absolute, "nargs": "?", "const": DOWNLOAD}
+    glove = {"metavar": "FILE", "help": "the run's word vectors, if they have moved", **file_or_download}
+
+    command = add_command(commands, "train", train.command, "train a reader; without --squad, on a built-in task")
+    add_training_flags(command)
+    add_settings(command, Settings)
+
+    command = add_command(commands, "eval", evaluate.command, "answer every question of a file, and score the answers")
+    command.add_argument("run", type=Path, metavar="RUN")
+    command.add_argument("--squad", metavar="DEV", help="default: the run's own dev file", **file_or_download)
+    command.add_argument("--glove", **glove)
+    command.add_argument("--predictions", type=Path, metavar="OUT", help="write the answers in the official format")
+
+    command = add_command(commands, "ask", ask.command, "answer one question")
+    command.add_argument("run", type=Path, metavar="RUN")
+    command.add_argument("question")
+    command.add_argument("--passage", required=True, metavar="TEXT")
+    command.add_argument("--glove", **glove)
+    command.add_argument("--plot", type=Path, metavar="FILE", help="draw the attention and the answer's distributions")
+
+    command = add_command(commands, "score", evaluate.score, "score a file of predictions as the official script does")
+    command.add_argument("dev", type=Path, metavar="DEV")
+    command.add_argument("predictions", type=Path, metavar="PREDICTIONS")
+    return parser
+
+
+if __name__ == "__main__":
+    sys.exit(main(make_parser()))

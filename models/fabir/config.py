@@ -1,0 +1,35 @@
+"""The choices that FABIR's blocks share, and how their weights start."""
+
+from dataclasses import dataclass
+
+import nn
+from nn import init
+
+WIDTH = 100  # of the processing layers; the embedding and the reduction layer are twice as wide
+HEADS = 4
+
+
+@dataclass(frozen=True)
+class Config:
+    dropout: float = 0.0  # a multiple of the published rates: 1 gives them, 0 turns dropout off
+    identity_start: bool = True  # start as plain attention that matches equal words; False is the published start
+    kernel: tuple[int, int] = (1, 5)  # taps along the queries and along the keys
+    rescale_attention_twice: bool = False  # the authors' code divides by the keep rate again after dropout
+    # The three ablations:
+    conv_attention: bool = True
+    column_attention: bool = True
+    reduction: bool = True
+
+    def drop(self, published_rate: float) -> nn.Dropout:
+        return nn.Dropout(self.dropout * published_rate)
+
+
+def affine(inputs: int, outputs: int, fan_out: int | None = None) -> nn.Linear:
+    """Glorot normal. The authors keep some maps side by side in one matrix, which widens their fan_out."""
+    layer = nn.Linear(inputs, outputs)
+    layer.weight = init.glorot_normal((outputs, inputs), inputs, fan_out or outputs)
+    return layer
+
+
+def layer_norm(width: int) -> nn.LayerNorm:
+    return nn.LayerNorm(width, eps=1e-8)

@@ -1,0 +1,60 @@
+"""Tokens to vectors: Ω = Highway(Highway([w ; c])), from the word and from its characters.
+
+Ω depends on nothing but the spelling, so it is computed once for each distinct spelling in a batch.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+import nn
+from models.fabir.config import WIDTH, Config, affine
+from nn import Tensor, init
+
+
+class Spellings(NamedTuple):
+    rows: np.ndarray  # (spellings,): each one's row in the trainable word table, or 0 for a word of GloVe's
+    glove: np.ndarray | None  # (spellings, width): the frozen vectors, and zeros for the other words
+    characters: list[np.ndarray]  # the same spellings in groups of like length, each (group, longest), padded with 0
+
+
+class Embedding(nn.Module):
+    def __init__(self, words: int, characters: int, glove_width: int | None, config: Config) -> None:
+        width = glove_width or WIDTH
+        # Without GloVe the table is large and is all there is: update it by rows, and start it about as wide as GloVe.
+        self.words = nn.Embedding(words, width, sparse=not glove_width, std=0.3)
+        if glove_width:
+            self.words.weight = init.glorot_normal((words, width), words, width)
+        self.word_map = affine(width, WIDTH)
+        self.characters = nn.Embedding(characters, 8)
+        self.character_dropout = config.drop(0.25)
+        self.character_conv = nn.Conv2d(8, WIDTH, (5, 1))
+        self.highways = [Highway(2 * WIDTH), Highway(2 * WIDTH)]
+
+    def forward(self, spellings: Spellings) -> Tensor:
+        vectors = self.words(spellings.rows) * (spellings.rows != 0)[:, None]
+        w = self.word_map(vectors if spellings.glove is None else vectors + spellings.glove)
+        c = nn.concatenate([self.spell(group) for group in spellings.characters])
+        x = nn.concatenate([w, c], axis=1)  # (spellings, 200)
+        for highway in self.highways:
+            x = highway(x)
+        return x
+
+    def spell(self, ids: np.ndarray) -> Tensor:
+        """c = the maximum, over the windows of five characters, of tanh(convolution)."""
+        ids = np.pad(ids, ((0, 0), (0, 4)))  # so that a window starts on every character
+        x = self.character_dropout(self.characters(ids) * (ids != 0)[:, :, None])  # (group, longest + 4, 8)
+        windows = self.character_conv(x.T[None])[0]  # (100, longest, group)
+        on_padding = np.where(ids[:, :-4] == 0, -1e30, 0).T
+        return nn.tanh((windows + on_padding).max(1)).T  # (group, 100); tanh keeps the order, so it can come last
+
+
+class Highway(nn.Module):
+    """x ← g ∘ x + (1 − g) ∘ ReLU(Aff(x)), where g = σ(Aff(x))"""
+
+    def __init__(self, d: int) -> None:
+        self.gate, self.transform = affine(d, d, 2 * d), affine(d, d, 2 * d)
+
+    def forward(self, x: Tensor) -> Tensor:
+        g = nn.sigmoid(self.gate(x))
+        return g * x + (1 - g) * nn.relu(self.transform(x))

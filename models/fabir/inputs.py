@@ -1,0 +1,139 @@
+"""From passages and questions to the model's batches."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from data.batches import by_tokens, pad
+from data.errors import InputError
+from data.examples import Reading
+from data.text import spans
+from data.vocabulary import Vocabulary, most_common
+from models.fabir.embedding import Spellings
+from models.fabir.model import Batch
+
+MAX_TOKENS = 4000  # in a passage or a question; SQuAD's longest has about 800
+MAX_CHARACTERS = 100_000  # in a token
+
+
+class Glove(NamedTuple):
+    words: list[str]
+    vectors: np.ndarray
+
+
+class Tokens:
+    """Examples cut into tokens. A token is the number of its spelling, and spellings are numbered short to long."""
+
+    def __init__(self, readings: Sequence[Reading]) -> None:
+        self.readings = readings
+        self._offsets = {text: _offsets(text) for text in {t for r in readings for t in (r.passage, r.question)}}
+        distinct = {text[a:b] for text, offsets in self._offsets.items() for a, b in offsets.tolist()}
+        self.spellings = sorted(distinct, key=lambda spelling: (len(spelling), spelling))
+        numbers = Vocabulary(self.spellings, first=0)
+        cut = {text: numbers.ids(text[a:b] for a, b in offsets.tolist()) for text, offsets in self._offsets.items()}
+        self.passages, self.questions = [cut[r.passage] for r in readings], [cut[r.question] for r in readings]
+
+    def offsets(self, example: int) -> np.ndarray:
+        """Where each token of the passage starts and ends in its text: (n, 2)."""
+        return self._offsets[self.readings[example].passage]
+
+    def gold_span(self, example: int) -> tuple[int, int] | None:
+        """The first and last tokens that overlap the first answer. None if the passage does not have it there."""
+        reading, offsets = self.readings[example], self.offsets(example)
+        start, end = reading.answer_start, reading.answer_start + len(reading.answers[0])
+        overlapping = np.flatnonzero((offsets[:, 1] > start) & (offsets[:, 0] < end))
+        if start < 0 or reading.passage[start:end] != reading.answers[0] or not len(overlapping):
+            return None
+        return int(overlapping[0]), int(overlapping[-1])
+
+
+def _offsets(text: str) -> np.ndarray:
+    return np.array(spans(text), np.int32).reshape(-1, 2)
+
+
+def _word(spelling: str) -> str:
+    return spelling.lower().replace("’", "'")
+
+
+@dataclass
+class Lexicon:
+    """The words and characters that have a trainable row. It is the run's vocabulary.json."""
+
+    words: list[str]
+    characters: list[str]
+    glove_width: int | None
+
+    @classmethod
+    def learn(cls, tokens: Tokens, glove: Glove | None) -> "Lexicon":
+        """A passage counts once for each of its questions."""
+        words: Counter[str] = Counter()
+        characters: Counter[str] = Counter()
+        counts = np.bincount(np.concatenate(tokens.passages + tokens.questions)).tolist()
+        for spelling, count in zip(tokens.spellings, counts):
+            words[_word(spelling)] += count
+            for character in spelling:
+                characters[character] += count
+        frozen = set(glove.words if glove else ())
+        own = [word for word in most_common(words, more_than=100 if glove else 10) if word not in frozen]
+        return cls(own, most_common(characters, more_than=50), glove.vectors.shape[1] if glove else None)
+
+
+class Inputs:
+    """Tokens looked up in a lexicon, from which any batch can be cut. In both tables 0 is padding and 1 unknown."""
+
+    def __init__(self, tokens: Tokens, lexicon: Lexicon, glove: Glove | None) -> None:
+        self.tokens = tokens
+        words = [_word(spelling) for spelling in tokens.spellings]
+        self._rows = Vocabulary(lexicon.words, first=2).ids(words)
+        self._vectors = None
+        if glove:
+            found = Vocabulary(glove.words, first=0).ids(words)
+            frozen = (found >= 0) & (self._rows == 1)  # a trained row wins, should a larger GloVe file have its word
+            self._vectors = glove.vectors[found] * frozen[:, None]
+            self._rows[frozen] = 0
+        characters = Vocabulary(lexicon.characters, first=2)
+        self._characters = [characters.ids(spelling) for spelling in tokens.spellings]
+        self._sizes = np.array([len(spelling) for spelling in tokens.spellings])
+
+    def batch(self, examples: np.ndarray) -> Batch:
+        passage, passage_mask = pad([self.tokens.passages[i] for i in examples])
+        question, question_mask = pad([self.tokens.questions[i] for i in examples])
+        used = np.unique(np.concatenate([passage[passage_mask], question[question_mask]]))  # from short to long
+        groups = [pad([self._characters[i] for i in used[group]])[0] for group in by_tokens(self._sizes[used], 3000)]
+        spellings = Spellings(self._rows[used], None if self._vectors is None else self._vectors[used], groups)
+        return Batch(spellings, used.searchsorted(passage), used.searchsorted(question), passage_mask, question_mask)
+
+
+def check_answerable(tokens: Tokens, source: str) -> None:
+    """Evaluation drops and cuts nothing, so what it cannot read is refused before any work is done."""
+    for reading, *parts in zip(tokens.readings, tokens.passages, tokens.questions):
+        for name, part in zip(("passage", "question"), parts):
+            place = f"{source}: the {name} of {reading.id!r}" if source else f"the {name}"
+            if not len(part):
+                raise InputError(f"{place} is empty")
+            if len(part) > MAX_TOKENS:
+                raise InputError(f"{place} has {len(part):,} tokens, and the limit is {MAX_TOKENS:,}; split it")
+            if len(tokens.spellings[part.max()]) > MAX_CHARACTERS:
+                raise InputError(f"{place} has a word of more than {MAX_CHARACTERS:,} characters")
+
+
+def training_spans(tokens: Tokens) -> tuple[dict[int, tuple[int, int]], Counter[str]]:
+    """The gold span of each example that training uses, and how many it leaves out for each reason."""
+    kept, left_out = {}, Counter[str]()
+    for i, (passage, question) in enumerate(zip(tokens.passages, tokens.questions)):
+        if (span := tokens.gold_span(i)) is None:
+            left_out["an answer that is not at its answer_start"] += 1
+        elif not len(question):
+            left_out["an empty question"] += 1
+        elif len(passage) > 400:
+            left_out["a passage of over 400 tokens"] += 1
+        elif len(question) > 60:
+            left_out["a question of over 60 tokens"] += 1
+        elif len(tokens.spellings[max(passage.max(), question.max())]) > 20:
+            left_out["a token of over 20 characters"] += 1
+        else:
+            kept[i] = span
+    return kept, left_out

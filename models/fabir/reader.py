@@ -1,0 +1,102 @@
+"""A FABIR together with its words, answering questions: made afresh, or opened from a run folder."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from tqdm import tqdm
+
+import nn
+from data import glove as glove_file
+from data import squad_score
+from data.batches import by_tokens
+from data.errors import InputError
+from data.examples import Reading
+from models.fabir.inputs import Glove, Inputs, Lexicon, Tokens, check_answerable
+from models.fabir.model import Fabir
+from models.fabir.settings import Settings
+from models.fabir.spans import best_span
+from models.training.run import Run, reading
+from models.training.settings import path_or_none, stored
+
+
+class Answer(NamedTuple):
+    text: str  # always passage[start:end]
+    start: int
+    end: int
+    probability: float
+
+
+@dataclass
+class Reader:
+    model: Fabir
+    settings: Settings
+    lexicon: Lexicon
+    glove: Glove | None
+
+    @classmethod
+    def new(cls, settings: Settings, lexicon: Lexicon, glove: Glove | None) -> "Reader":
+        nn.manual_seed(settings.seed)
+        model = Fabir(len(lexicon.words) + 2, len(lexicon.characters) + 2, lexicon.glove_width, settings.config())
+        return cls(model, settings, lexicon, glove)
+
+    @classmethod
+    def open(cls, folder: Path, glove_path: str | None = None) -> "Reader":
+        """With the run's best weights, and dropout off. GloVe is read from where it was, unless a path is given."""
+        run = Run.open(folder, "fabir")
+        settings = stored(Settings, run)
+        with reading(folder / "vocabulary.json"):
+            reader = cls.new(settings, Lexicon(**run.vocabulary), None)
+        run.load_best(reader.model.eval())
+        width = reader.lexicon.glove_width
+        if glove_path and not width:
+            raise InputError(f"--glove: {folder} learned word vectors of its own, and takes no others")
+        recorded = path_or_none(settings.glove) if settings.glove and not glove_path else None
+        if recorded and not recorded.exists():
+            raise InputError(f"{recorded}: {folder} was trained with this file, which is missing; give it with --glove")
+        reader.glove = load_glove(glove_path or settings.glove)
+        if reader.glove and (found := reader.glove.vectors.shape[1]) != width:
+            raise InputError(
+                f"{glove_path or settings.glove}: has vectors of width {found}, but {folder} needs {width}"
+            )
+        return reader
+
+    def prepare(self, readings: Sequence[Reading], source: str = "") -> Inputs:
+        tokens = Tokens(readings)
+        check_answerable(tokens, source)
+        return Inputs(tokens, self.lexicon, self.glove)
+
+    def answer(self, inputs: Inputs, progress: bool = False) -> list[Answer]:
+        answers = {}
+        bar = {"total": len(inputs.tokens.readings), "unit": "question", "mininterval": 2, "delay": 2}
+        for example, log_p in tqdm(self.distributions(inputs), disable=not progress, **bar):
+            first, last, probability = best_span(log_p)
+            offsets = inputs.tokens.offsets(example)
+            start, end = int(offsets[first, 0]), int(offsets[last, 1])
+            answers[example] = Answer(inputs.tokens.readings[example].passage[start:end], start, end, probability)
+        return [answers[example] for example in range(len(answers))]
+
+    def distributions(self, inputs: Inputs) -> Iterator[tuple[int, np.ndarray]]:
+        """Each example's number and its [log p, log p'], in batches of a bounded number of tokens."""
+        passages, questions = inputs.tokens.passages, inputs.tokens.questions
+        for examples in by_tokens(np.array([max(len(p), len(q)) for p, q in zip(passages, questions)]), 2500):
+            with nn.no_grad():
+                log_p = self.model(inputs.batch(examples)).numpy()
+            for example, row in zip(examples.tolist(), log_p):
+                yield example, row[:, : len(passages[example])]
+
+    def examine(self, inputs: Inputs, progress: bool = False) -> tuple[dict[str, float], dict[str, str]]:
+        """The official scores, and the predictions in the official format."""
+        readings = inputs.tokens.readings
+        predictions = {r.id: answer.text for r, answer in zip(readings, self.answer(inputs, progress))}
+        return squad_score.score(readings, predictions), predictions
+
+
+def load_glove(value: str | None) -> Glove | None:
+    return Glove(*glove_file.load(path_or_none(value) or glove_file.download())) if value else None
+
+
+def describe(scores: dict[str, float]) -> str:
+    return f"exact match {scores['exact_match']:.2f}, F1 {scores['f1']:.2f}"

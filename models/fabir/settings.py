@@ -1,0 +1,64 @@
+"""The settings of a FABIR run. The defaults are the recipe for a short run; the `paper` preset is the authors'."""
+
+import argparse
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from models.fabir.config import Config
+from models.training.settings import COUNT, FILE, FILE_OR_DOWNLOAD, number, setting
+
+PRESETS: dict[str, dict] = {
+    "paper": {
+        "epochs": 54,
+        "batch_size": 75,
+        "lr": 0.5 * 100**-0.5 * 4000**-0.5,
+        "warmup": 4000,
+        "decay": "inverse-sqrt",
+        "clip": 0.0,
+        "dropout": 1.0,
+        "identity_start": False,
+    }
+}
+
+
+def _odd(text: str) -> int:
+    if (value := number(int, 1, 100)(text)) % 2 == 0:
+        raise argparse.ArgumentTypeError(f"needs an odd number, so that the kernel has a centre, not {text!r}")
+    return value
+
+
+@dataclass(frozen=True)
+class Settings:
+    squad: Sequence[str] | None = setting(
+        None, "SQuAD 1.1: its train file and its dev file; no paths download them", nargs="*", metavar="FILE", **FILE
+    )
+    glove: str | None = setting(None, "frozen word vectors; no path downloads them", metavar="FILE", **FILE_OR_DOWNLOAD)
+
+    preset: str = setting("default", "paper is the published recipe, of 54 epochs", choices=["default", "paper"])
+    conv_attention: bool = setting(True, "convolve the attention scores")
+    column_attention: bool = setting(True, "normalise cross-attention over the passage, not the question")
+    reduction: bool = setting(True, "use the reduction layer, not a plain map and a fourth processing layer")
+    kernel_height: int = setting(1, "the attention kernel's taps along the queries; above 1 is slow", type=_odd)
+    kernel_width: int = setting(5, "the attention kernel's taps along the keys", type=_odd)
+    identity_start: bool = setting(True, "start as plain attention that matches equal words")
+    rescale_attention_twice: bool = setting(False, "divide by the keep rate again, as the authors' code does")
+
+    epochs: float = setting(2, "passes over the data", type=number(float, 1e-6), may_change=True)
+    batch_size: int = setting(32, "examples in a step", type=COUNT, metavar="N")
+    lr: float = setting(1.2e-3, "the highest learning rate", type=number(float, 0))
+    warmup: int | None = setting(None, "steps to reach it (default: a fifth of the run, at most 400)", type=COUNT)
+    decay: str = setting("linear", "to 0 over the last 40%%, or as 1/sqrt(step)", choices=["linear", "inverse-sqrt"])
+    clip: float = setting(5.0, "the largest norm of the gradient; 0 for no limit", type=number(float, 0))
+    dropout: float = setting(0.0, "a multiple of the published rates: 1 gives them", type=number(float, 0, 4))
+    seed: int = setting(0, "fixes the initial weights, the batches and dropout", type=number(int, 0, 2**32))
+
+    def config(self) -> Config:
+        return Config(
+            dropout=self.dropout,
+            identity_start=self.identity_start,
+            kernel=(self.kernel_height, self.kernel_width),
+            rescale_attention_twice=self.rescale_attention_twice,
+            conv_attention=self.conv_attention,
+            column_attention=self.column_attention,
+            reduction=self.reduction,
+        )
