@@ -80,6 +80,11 @@ def chunks(count: int, bytes_each: int) -> list[slice]:
     return [slice(start, start + size) for start in range(0, count, size)]
 
 
+def total(x: Array, axis: int) -> Array:
+    """x.sum(axis, keepdims=True), as a product with ones: on short rows, BLAS is five times as fast as NumPy's sum."""
+    return (x.swapaxes(axis, -1) @ xp.ones((x.shape[axis], 1), x.dtype)).swapaxes(axis, -1)
+
+
 def manual_seed(seed: int | Sequence[int]) -> None:
     """Fix the initial weights and dropout masks to come. Training passes (seed, step), and so needs to save no more."""
     global _host_rng, _device_rng

@@ -90,8 +90,8 @@ def gru(x: Tensor, w_x: Tensor, w_h: Tensor, bias: Tensor, lengths: Any = None, 
 
 
 def _sigmoid(a: Array) -> Array:
-    """σ(a) = (1 + tanh(a / 2)) / 2, which cannot overflow."""
-    return 0.5 + 0.5 * xp.tanh(0.5 * a)
+    with np.errstate(over="ignore"):  # exp may reach ∞, and 1 / ∞ is the right answer
+        return 1 / (1 + xp.exp(-a))
 
 
 def _times(W: Array, h: Array) -> Array:

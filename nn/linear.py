@@ -3,7 +3,7 @@
 import numpy as np
 
 from nn import init
-from nn.backend import Array
+from nn.backend import Array, total
 from nn.checks import expect_shape
 from nn.graph import Grads
 from nn.module import Module
@@ -25,7 +25,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         dY = dy.reshape(-1, outputs)
         dx = (dY @ W).reshape(x.shape) if x.requires_grad else None
         dW = dY.T @ X
-        return (dx, dW) if bias is None else (dx, dW, dY.sum(0))
+        return (dx, dW) if bias is None else (dx, dW, total(dY, 0)[0])
 
     return record(Y.reshape(*x.shape[:-1], outputs), (x, weight) if bias is None else (x, weight, bias), backward)
 

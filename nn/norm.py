@@ -3,7 +3,7 @@
 import numpy as np
 
 from nn import init
-from nn.backend import Array, xp
+from nn.backend import Array, total, xp
 from nn.checks import expect_shape
 from nn.graph import Grads
 from nn.module import Module
@@ -14,18 +14,22 @@ def layer_norm(x: Tensor, weight: Tensor, bias: Tensor, eps: float = 1e-5) -> Te
     """y = γ ∘ x̂ + β, where x̂ = (x − mean) / σ and σ = √(variance + ε) over the last axis. The variance is biased."""
     expect_shape(weight, x.shape[-1:], "weight")
     expect_shape(bias, x.shape[-1:], "bias")
-    gamma, beta = weight.data, bias.data
-    centred = x.data - x.data.mean(-1, keepdims=True)
-    sigma = xp.sqrt((centred * centred).mean(-1, keepdims=True) + float(eps))
-    x_hat = centred / sigma
+    gamma, beta, shape, d = weight.data, bias.data, x.shape, weight.size
+    X = x.data.reshape(-1, d)  # (rows, d)
+    x_hat = X - total(X, 1) / d
+    sigma = xp.sqrt(total(x_hat * x_hat, 1) / d + float(eps))
+    x_hat /= sigma
 
     def backward(dy: Array) -> Grads:
         # x reaches x̂ directly, through the mean and through σ: dx = (dx̂ − mean(dx̂) − x̂ mean(dx̂ x̂)) / σ
-        dx_hat = dy * gamma
-        dx = (dx_hat - dx_hat.mean(-1, keepdims=True) - x_hat * (dx_hat * x_hat).mean(-1, keepdims=True)) / sigma
-        return dx, dy * x_hat, dy
+        dY = dy.reshape(-1, d)
+        dx_hat = dY * gamma
+        dx = (dx_hat - total(dx_hat, 1) / d - x_hat * (total(dx_hat * x_hat, 1) / d)) / sigma
+        return dx.reshape(shape), total(dY * x_hat, 0), total(dY, 0)
 
-    return record(gamma * x_hat + beta, (x, weight, bias), backward)
+    y = gamma * x_hat
+    y += beta
+    return record(y.reshape(shape), (x, weight, bias), backward)
 
 
 class LayerNorm(Module):

@@ -15,7 +15,7 @@ import numpy as np
 
 import nn
 from nn import Tensor, xp
-from nn.backend import Array, chunks, to_device
+from nn.backend import Array, chunks, to_device, total
 from nn.dropout import dropout_factors
 from nn.graph import Grads
 
@@ -48,81 +48,82 @@ def fused(
     """
     batch, a, H, d_h = q.shape
     if K is None:
-        return _attend(
-            q.swapaxes(1, 2) / math.sqrt(d_h), k.swapaxes(1, 2).swapaxes(2, 3), v, masks, by_columns, dropout
-        )
-    return _attend(
-        q.reshape(batch, 1, a, H * d_h), _fold(k, K / math.sqrt(d_h), masks[1]), v, masks, by_columns, dropout
-    )
+        q, k = q.swapaxes(1, 2), k.swapaxes(1, 2) / math.sqrt(d_h)
+    else:
+        q, k = q.reshape(batch, 1, a, H * d_h), _fold(k, K / math.sqrt(d_h), masks[1])
+    return _attend(q, k, v, masks, by_columns, dropout)
 
 
 def _fold(k: Tensor, K: Tensor, real: np.ndarray) -> Tensor:
-    """k'[h, g, :, j] = Σ_t K[h,g,t] k_g[j + t], with padding as zeros. Returns (batch, H, d, b): a key is a column."""
+    """Block g of k'_h[j] is Σ_t K[h,g,t] k_g[j + t], with padding as zeros. Returns all the k' as (batch, 1, H·b, d)."""
     batch, b, H, d_h = k.shape
     taps = K.shape[3]
     K_g = K.data.reshape(H, H, taps).swapaxes(0, 1)  # (g, h, t)
-    keep = to_device(real, k.dtype)[:, None, None, :]
+    keep = to_device(real, k.dtype)[:, None, :, None]
     inside = slice(taps // 2, taps // 2 + b)
-    padded = xp.zeros((batch, H, d_h, b + taps - 1), k.dtype)
-    padded[..., inside] = k.data.transpose(0, 2, 3, 1) * keep
+    padded = xp.zeros((batch, H, b + taps - 1, d_h), k.dtype)
+    padded[:, :, inside] = k.data.swapaxes(1, 2) * keep
     pieces = chunks(batch, taps * padded[0].nbytes)
 
     def windows(c: slice) -> Array:
-        return xp.stack([padded[c, ..., t : t + b] for t in range(taps)], 2).reshape(-1, H, taps, d_h * b)
+        return xp.stack([padded[c, :, t : t + b] for t in range(taps)], 2).reshape(-1, H, taps, b * d_h)
 
-    folded = xp.empty((batch, H, H, d_h * b), k.dtype)  # (batch, h, g, d_h·b)
+    folded = xp.empty((batch, H * b, H, d_h), k.dtype)
     for c in pieces:
-        xp.matmul(K_g, windows(c), out=folded[c].swapaxes(1, 2))
+        folded[c] = (K_g @ windows(c)).reshape(-1, H, H * b, d_h).swapaxes(1, 2)
 
     def backward(dfolded: Array) -> Grads:
-        dfolded = dfolded.reshape(batch, H, H, d_h * b).swapaxes(1, 2)  # (batch, g, h, d_h·b)
+        dfolded = dfolded.reshape(batch, H * b, H, d_h)
         dK_g, dpadded = xp.zeros_like(K_g), xp.zeros_like(padded)
         for c in pieces:
-            dK_g += (dfolded[c] @ windows(c).swapaxes(2, 3)).sum(0)
-            dwindows = (K_g.swapaxes(1, 2) @ dfolded[c]).reshape(-1, H, taps, d_h, b)
+            dproduct = dfolded[c].swapaxes(1, 2).reshape(-1, H, H, b * d_h)  # (examples, g, h, b·d_h)
+            dK_g += (dproduct @ windows(c).swapaxes(2, 3)).sum(0)
+            dwindows = (K_g.swapaxes(1, 2) @ dproduct).reshape(-1, H, taps, b, d_h)
             for t in range(taps):
-                dpadded[c, ..., t : t + b] += dwindows[:, :, t]  # each key was in `taps` windows
-        return (dpadded[..., inside] * keep).transpose(0, 3, 1, 2), dK_g.swapaxes(0, 1).reshape(K.shape)
+                dpadded[c, :, t : t + b] += dwindows[:, :, t]  # each key was in `taps` windows
+        return (dpadded[:, :, inside] * keep).swapaxes(1, 2), dK_g.swapaxes(0, 1).reshape(K.shape)
 
-    return nn.record(folded.reshape(batch, H, H * d_h, b), (k, K), backward)
+    return nn.record(folded.reshape(batch, 1, H * b, H * d_h), (k, K), backward)
 
 
 def _attend(q: Tensor, k: Tensor, v: Tensor, masks: Masks, by_columns: bool, dropout: float) -> Tensor:
-    """Y = dropout(M ∘ softmax(q k)) v, for q (batch, H or 1, a, d) and k (batch, H, d, b).
+    """Y = dropout(M ∘ softmax(q kᵀ)) v. q is (batch, 1, a, d) and k (batch, 1, H·b, d), or both have an axis of heads.
 
-    It takes a few examples at a time, so that their a × b scores stay in the cache from one line to the next.
+    It holds Aᵀ, keys down and queries across, so that one product gives the scores of all the heads. And it takes a
+    few examples at a time, so that their scores stay in the cache from one line to the next.
     """
     Q, K, V = q.data, k.data, v.data.swapaxes(1, 2)  # V is (batch, H, b, width)
     (batch, H, b, width), a = V.shape, Q.shape[2]
-    queries, keys = masks[0][:, None, :, None], masks[1][:, None, None, :]
-    axis, along, across = (2, queries, keys) if by_columns else (3, keys, queries)
+    queries, keys = masks[0][:, None, None, :], masks[1][:, None, :, None]
+    axis, along, across = (3, queries, keys) if by_columns else (2, keys, queries)
     penalty = to_device(np.where(along, 0, -1e30), Q.dtype)  # padding takes no part in a softmax
     real = to_device(across & along.any(axis, keepdims=True), Q.dtype)  # and has no softmax of its own
     pieces = chunks(batch, H * a * b * Q.dtype.itemsize)
 
     Y, saved = xp.empty((batch, a, H, width), Q.dtype), []
     for c in pieces:
-        A = Q[c] @ K[c]  # (examples, H, a, b): the scores, which become the softmax in place
-        A += penalty[c]
+        A = (K[c] @ Q[c].swapaxes(2, 3)).reshape(-1, H, b, a)  # the scores, which become the softmax in place
+        if not along[c].all():
+            A += penalty[c]
         A -= A.max(axis, keepdims=True)
         xp.exp(A, out=A)
-        A *= real[c] / A.sum(axis, keepdims=True)
+        A *= real[c] / total(A, axis)
         dropped = A * dropout_factors(A.shape, dropout, A.dtype) if dropout else A
-        xp.matmul(dropped, V[c], out=Y[c].swapaxes(1, 2))
+        xp.matmul(dropped.swapaxes(2, 3), V[c], out=Y[c].swapaxes(1, 2))
         saved.append((A, dropped))
 
     def backward(dY: Array) -> Grads:
         dY = dY.swapaxes(1, 2)  # (batch, H, a, width)
         dQ, dK, dv = xp.empty(Q.shape, Q.dtype), xp.empty(K.shape, Q.dtype), xp.empty(v.shape, Q.dtype)
         for c, (A, dropped) in zip(pieces, saved):
-            xp.matmul(dropped.swapaxes(2, 3), dY[c], out=dv[c].swapaxes(1, 2))
+            xp.matmul(dropped, dY[c], out=dv[c].swapaxes(1, 2))
             # The softmax has dZ = A ∘ dA − A Σ (A ∘ dA), and through dropout A ∘ dA = dropped ∘ ddropped.
-            dZ = dY[c] @ V[c].swapaxes(2, 3)
+            dZ = V[c] @ dY[c].swapaxes(2, 3)
             dZ *= dropped
-            dZ -= A * dZ.sum(axis, keepdims=True)
-            xp.matmul(Q[c].swapaxes(2, 3), dZ, out=dK[c])
-            dQ_h = dZ @ K[c].swapaxes(2, 3)  # (examples, H, a, d)
-            dQ[c] = dQ_h if Q.shape[1] == H else dQ_h.sum(1, keepdims=True)  # a query that all heads used
+            dZ -= A * total(dZ, axis)
+            dZ = dZ.reshape(-1, *K.shape[1:3], a)
+            xp.matmul(dZ, Q[c], out=dK[c])
+            xp.matmul(dZ.swapaxes(2, 3), K[c], out=dQ[c])
         return dQ, dK, dv
 
     return nn.record(Y, (q, k, v), backward)
