@@ -1,0 +1,1 @@
+"""Our speed and memory beside PyTorch's: `python -m tests.benchmarks --help`."""

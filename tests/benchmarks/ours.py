@@ -1,0 +1,36 @@
+"""Our side of a benchmark. peers.py has the same four functions for PyTorch."""
+
+import tracemalloc
+
+import numpy as np
+
+import nn
+from nn import backend
+
+
+def use(device):
+    nn.use(device)
+    return f"NumPy {np.__version__}" if device == "cpu" else f"CuPy {nn.xp.__version__}"
+
+
+def forms(workload):
+    """For each way to do the work, a function that sets it up and returns its step."""
+    return {"": workload.ours}
+
+
+def wait():
+    backend.to_host(nn.xp.zeros(1))
+
+
+def peak_bytes(work):
+    if backend.current_device() == "cuda":
+        pool = nn.xp.get_default_memory_pool()
+        pool.free_all_blocks()
+        work()
+        return pool.total_bytes()  # the pool gives nothing back, so this is a little above the peak
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
