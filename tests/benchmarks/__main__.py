@@ -18,7 +18,7 @@ from tests.benchmarks import workloads
 from tests.benchmarks.timing import measure, sides
 
 WORKLOADS = {"ateam": [workloads.Team()], "fabir": [workloads.Fabir()], "ops": workloads.OPS}
-BLOCK_SECONDS = {"ateam": 0.5, "fabir": 1.0, "ops": 0.1}
+BLOCK_SECONDS = {"ateam": 0.4, "fabir": 0.7, "ops": 0.05}
 
 
 def main():

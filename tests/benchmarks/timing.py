@@ -48,7 +48,7 @@ def sides(modules, device):
 
 def measure(sides, workload, rounds, block_seconds):
     """Each side's Figures."""
-    prepared = [side.run(_prepare, workload, min(rounds, 2)) for side in sides]
+    prepared = [side.run(_prepare, workload, min(rounds, 3)) for side in sides]
     blocks = [[] for _ in sides]
     for _ in range(rounds):
         for side, (_, seconds, _), times in zip(sides, prepared, blocks):
