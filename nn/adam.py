@@ -1,6 +1,7 @@
 """Adam (Kingma and Ba, "Adam: A Method for Stochastic Optimization"), and gradient clipping."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -25,7 +26,7 @@ class Adam:
     ) -> None:
         if not (lr >= 0 and eps >= 0 and all(0 <= beta < 1 for beta in betas)):
             raise ValueError(f"Adam needs lr ≥ 0, eps ≥ 0 and 0 ≤ betas < 1, not {lr}, {eps} and {betas}")
-        self.parameters = list(dict.fromkeys(parameters))  # a shared weight takes one step, not two
+        self.parameters = _weights(parameters)
         if not self.parameters:
             raise ValueError("Adam was given no parameters")
         self.lr, self.betas, self.eps = lr, betas, eps
@@ -78,10 +79,19 @@ def clip_grad_norm_(parameters: Iterable[Tensor], max_norm: float) -> Array:
     """Shrink all the gradients by one factor, so that their joint norm is at most max_norm. Returns the norm before."""
     if not max_norm > 0:
         raise ValueError(f"max_norm must be positive, not {max_norm}")
-    present = [p.grad for p in dict.fromkeys(parameters) if p.grad is not None]
-    grads = [g.rows if isinstance(g, RowGradient) else g for g in present]
+    present = [p for p in _weights(parameters) if p.grad is not None]
+    grads = [p.grad.rows if isinstance(p.grad, RowGradient) else p.grad for p in present]
     norm = xp.sqrt(sum((g.ravel() @ g.ravel() for g in grads), xp.zeros((), np.float32)))
-    factor = float(max_norm) / xp.maximum(norm, float(max_norm))  # an `if` would have to wait for a GPU
-    for g in grads:
-        g *= factor
+    factor = 1 / xp.maximum(norm / float(max_norm), 1)  # an `if` would have to wait for a GPU
+    for p, g in zip(present, grads):
+        clipped = (g * factor).astype(g.dtype, copy=False)
+        p.grad = replace(p.grad, rows=clipped) if isinstance(p.grad, RowGradient) else xp.asarray(clipped)
     return norm
+
+
+def _weights(parameters: Iterable[Tensor]) -> list[Tensor]:
+    """Each once, so that a shared weight takes one step. An op's output gets no .grad, and would never move."""
+    weights = list(dict.fromkeys(parameters))
+    if any(p._node and p._node.edges for p in weights):
+        raise ValueError("a parameter is the output of an op: pass a list of nn.Tensor(values, requires_grad=True)")
+    return weights

@@ -10,7 +10,7 @@ from nn.tensor import Tensor, record
 def dropout_factors(shape: tuple[int, ...], p: float, dtype: Any) -> Array:
     """0 with probability p, and otherwise 1 / (1 − p), so that each factor has the mean 1."""
     factors = coin_flips(shape, 1 - p).astype(dtype)
-    factors *= 1 / (1 - p) if p < 1 else 0
+    factors *= 1 / (1 - float(p)) if p < 1 else 0
     return factors
 
 

@@ -58,6 +58,8 @@ def gradcheck(
     reports = []
     with _as_float64_leaves(tensors):
         y = evaluate()
+        if y.dtype != np.float64:  # a nudge of 1e-6 would be lost in its rounding
+            raise TypeError(f"gradcheck needs float64 but the result is {y.dtype}: pass every tensor that it uses")
         u = rng.standard_normal(y.shape)
         rounding = 4 * np.finfo(float).eps * np.abs(u * y.numpy()).sum() / eps  # the noise in a difference of two L
         grads = gradients(y._node, to_device(u, y.dtype)) if y._node else {}

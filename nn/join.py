@@ -1,20 +1,22 @@
 """Joining tensors. The gradient is cut along the same seams."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from itertools import accumulate
 
 from nn.backend import xp
 from nn.tensor import Tensor, record
 
 
-def concatenate(tensors: Sequence[Tensor], axis: int = 0) -> Tensor:
+def concatenate(tensors: Iterable[Tensor], axis: int = 0) -> Tensor:
     """Join along an axis that exists."""
+    tensors = list(tensors)
     y = xp.concatenate([x.data for x in tensors], axis)
     seams = list(accumulate(x.shape[axis] for x in tensors))[:-1]
     return record(y, tensors, lambda dy: xp.split(dy, seams, axis))
 
 
-def stack(tensors: Sequence[Tensor], axis: int = 0) -> Tensor:
+def stack(tensors: Iterable[Tensor], axis: int = 0) -> Tensor:
     """Join along a new axis."""
+    tensors = list(tensors)
     y = xp.stack([x.data for x in tensors], axis)
     return record(y, tensors, lambda dy: list(xp.moveaxis(dy, axis, 0)))

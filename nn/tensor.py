@@ -25,6 +25,12 @@ def record(value: Array, inputs: Sequence["Tensor"], backward: Backward | None) 
     return y
 
 
+def grad(loss: "Tensor", inputs: Sequence["Tensor"]) -> list[Array | None]:
+    """∂loss/∂x for each input, returned and not added to `.grad`. They may share memory, so do not edit them."""
+    found = gradients(loss._node, xp.ones_like(loss.data)) if loss._node else {}
+    return [found.get(x._node) if x._node else None for x in inputs]
+
+
 class Tensor:
     """A copy of `data` on the current device. A float array keeps its dtype; anything else becomes float32.
 
@@ -37,6 +43,8 @@ class Tensor:
         data = data.data if isinstance(data, Tensor) else data
         if dtype is None:
             dtype = data.dtype if hasattr(data, "dtype") and data.dtype.kind == "f" else np.float32
+        if data is None or np.dtype(dtype).kind != "f":  # NumPy would make None a NaN, and 0.5 · an integer 0
+            raise TypeError(f"a Tensor holds floats, not {None if data is None else np.dtype(dtype)}")
         self.data: Array = to_device(data, dtype)
         self._node = Node() if requires_grad else None
 
