@@ -20,11 +20,16 @@ from types import SimpleNamespace
 
 import numpy as np
 
-# Names that CuPy 13.6 or 14 lacks.
-_MISSING = set(
-    """errstate seterr geterr insert put_along_axis scatter_add unstack vecdot matvec vecmat block geomspace
-    ndenumerate nditer spacing ma lib matrix_transpose permute_dims concat astype cumulative_sum""".split()  # noqa: SIM905
-)
+# Names that CuPy 14 lacks, and some that are too new to count on in 13.6.
+_MISSING = """
+    errstate insert put_along_axis scatter_add False_ True_ ScalarType asmatrix astype block bmat busday_count
+    busday_offset busdaycalendar bytes_ character clongdouble complex256 concat cumulative_prod cumulative_sum
+    datetime64 datetime_as_string datetime_data einsum_path flexible float128 frompyfunc fromregex geomspace get_include
+    getbufsize geterr geterrcall histogram_bin_edges info is_busday isnat little_endian longdouble matrix
+    matrix_transpose matvec memmap nanpercentile nanquantile ndenumerate nditer nested_iters object_ permute_dims
+    polyder polydiv polyint recarray record sctypeDict setbufsize seterr seterrcall show_runtime spacing str_ test
+    timedelta64 typecodes unstack vecdot vecmat void
+""".split()  # noqa: SIM905
 _MISSING_KEYWORDS = {"where", "initial", "stable", "device", "like"}
 _MISSING_KEYWORDS_OF = {"einsum": {"out"}, "take": {"mode"}, "sort": {"order"}, "argsort": {"order"}}
 _FROM_NOTHING = {"zeros", "ones", "full", "empty", "arange", "eye", "identity", "linspace", "tri", "einsum"}
