@@ -79,7 +79,7 @@ def graph(labels: Mapping[Any, str], edges: Sequence[tuple], ax: Axes | None = N
     place = {node: (x, (len(nodes) - 1) / 2 - y) for x, nodes in enumerate(columns) for y, node in enumerate(nodes)}
 
     height = max(map(len, columns))
-    ax = ax or plt.subplots(figsize=(min(1.8 * len(columns), 9), 0.95 * height + 0.5))[1]
+    ax = ax or plt.subplots(figsize=(min(1.8 * len(columns), 9), 1.15 * height + 0.5))[1]
     boxes = {}
     for node, text in labels.items():
         box = {"boxstyle": "round,pad=0.4", "fc": "#E3F0F8" if parents[node] else "#FDF1D8", "ec": GREY}
@@ -94,10 +94,10 @@ def graph(labels: Mapping[Any, str], edges: Sequence[tuple], ax: Axes | None = N
         arrow = {"arrowstyle": "-|>", "color": GREY, "connectionstyle": f"arc3,rad={bend}"}
         ax.annotate("", (x1, y1), (x0, y0), arrowprops=arrow | {"patchA": boxes[start], "patchB": boxes[end]}, zorder=4)
         if words:
-            share = 0.5 if bend else 0.42  # short of the middle, where two arrows may cross
-            x, y = x0 + share * (x1 - x0), y0 + share * (y1 - y0) - bend * (x1 - x0) * 0.95
+            share = 0.3 if abs(y1 - y0) >= 1 and not bend else 0.5  # steep arrows may cross in the middle
+            x, y = x0 + share * (x1 - x0), y0 + share * (y1 - y0) - bend * (x1 - x0) * 0.8
             ax.text(
                 x, y, words[0], ha="center", va="center", color=RED, bbox={"fc": "w", "ec": "w", "pad": 1}, zorder=5
             )
-    ax.set(xlim=(-0.5, len(columns) - 0.5), ylim=(-height / 2 - 0.2, height / 2 + 0.1), title=title)
+    ax.set(xlim=(-0.5, len(columns) - 0.5), ylim=(-height / 2, height / 2), title=title)
     ax.axis("off")

@@ -141,7 +141,7 @@ def _calls_into(forbidden: Sequence[str]) -> Iterator[list[str]]:
         if event == "call":
             name = f"{frame.f_globals.get('__name__')}.{frame.f_code.co_qualname}"
             if f"{name}.".startswith(prefixes) and not name.startswith("nn.backend."):  # nn.xp is only NumPy
-                calls.append(name)
+                calls.append(name.removeprefix("__main__."))  # __main__ is the notebook
 
     before = sys.getprofile()
     sys.setprofile(watch)

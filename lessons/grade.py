@@ -15,6 +15,8 @@ from lessons import checks
 from lessons.exercise import Verdict, judge
 from lessons.kernel import execute
 
+COLUMNS = ["student", "file", "status", "marks", "out of"]  # then one for each exercise, then the comments
+
 
 class Row(NamedTuple):
     student: str
@@ -46,7 +48,7 @@ def write_table(rows: list[Row], path: Path) -> None:
     names = list(dict.fromkeys(name for row in rows for name in row.verdicts))
     with path.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:  # the BOM tells Excel it is UTF-8
         table = csv.writer(file)
-        table.writerow(["student", "file", "status", "marks", "out of", *map(_as_text, names), "comments"])
+        table.writerow([*COLUMNS, *map(_as_text, names), "comments"])
         for student, name, status, verdicts in rows:
             marks = {name: int(verdict.passed) for name, verdict in verdicts.items()}
             totals = [sum(marks.values()), len(marks)] if marks else ["", ""]

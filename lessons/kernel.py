@@ -1,6 +1,8 @@
 """Run a notebook in a process of its own."""
 
+import asyncio
 import os
+import signal
 import subprocess
 import tempfile
 import time
@@ -10,6 +12,12 @@ from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 from nbclient import NotebookClient
 from nbformat import NotebookNode
+
+
+def _let_ctrl_c_through(notebook: NotebookNode) -> None:
+    """nbclient would catch it and end only the kernel, which looks like a crash of the notebook."""
+    if os.name == "posix":  # on Windows it catches no signals
+        asyncio.get_running_loop().remove_signal_handler(signal.SIGINT)
 
 
 def execute(notebook: NotebookNode, seconds: float = 600, allow_errors: bool = False) -> None:
@@ -32,6 +40,7 @@ def execute(notebook: NotebookNode, seconds: float = 600, allow_errors: bool = F
         coalesce_streams=True,
         store_widget_state=False,
         shutdown_kernel="immediate",
+        on_notebook_start=_let_ctrl_c_through,
     )
     client.log.disabled = True  # it would repeat what its exceptions say
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:

@@ -137,7 +137,7 @@ plt.show()
 # $$
 #
 # The sum is least about where the two are equal, at $\varepsilon^3 \approx \delta$. That is a step between $10^{-6}$
-# and $10^{-5}$, and an error near $10^{-11}$. A float32 has $\delta \approx 10^{-7}$: its best step is near $10^{-2}$,
+# and $10^{-5}$, and an error below $10^{-10}$. A float32 has $\delta \approx 10^{-7}$: its best step is near $10^{-2}$,
 # and for steps below about $10^{-8}$ the sum $x + \varepsilon$ rounds back to $x$, so the measured slope is 0.
 #
 # Networks are trained in float32, because it is faster. **Check gradients in float64, with central differences and a
@@ -210,7 +210,7 @@ def x_for_y(x, dy):
 gradient_check(np.tanh, x_for_y, x, u)
 
 # %% [markdown]
-# Right and wrong are about ten powers of ten apart. That is typical: the verdict is seldom a close call.
+# Right and wrong are about nine powers of ten apart. That is typical: the verdict is seldom a close call.
 #
 # ## Checks that cannot fail
 #
