@@ -1,6 +1,6 @@
 """Adam (Kingma and Ba, "Adam: A Method for Stochastic Optimization"), and gradient clipping."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -34,19 +34,21 @@ class Adam:
         self.v = [xp.zeros(p.shape, p.dtype) for p in self.parameters]
         self.t = [0] * len(self.parameters)
 
-    def step(self) -> None:
-        for i, (p, m, v) in enumerate(zip(self.parameters, self.m, self.v)):
-            if p.grad is None:
-                continue
-            self.t[i] += 1
-            if isinstance(p.grad, RowGradient):
-                ids = to_device(p.grad.ids)
-                m_rows, v_rows = m[ids], v[ids]
-                p.data[ids] -= self._update(p.grad.rows, m_rows, v_rows, self.t[i])
-                m[ids], v[ids] = m_rows, v_rows
-                p._assign(p.data)
-            else:
-                p._assign(xp.asarray(p.data - self._update(p.grad, m, v, self.t[i])))
+    def step(self, map: Callable = map) -> None:
+        """Move every parameter that has a gradient. They are independent, so `map` may be a thread pool's."""
+        list(map(self._move, [i for i, p in enumerate(self.parameters) if p.grad is not None]))
+
+    def _move(self, i: int) -> None:
+        p, m, v = self.parameters[i], self.m[i], self.v[i]
+        self.t[i] += 1
+        if isinstance(p.grad, RowGradient):
+            ids = to_device(p.grad.ids)
+            m_rows, v_rows = m[ids], v[ids]
+            p.data[ids] -= self._update(p.grad.rows, m_rows, v_rows, self.t[i])
+            m[ids], v[ids] = m_rows, v_rows
+            p._assign(p.data)
+        else:
+            p._assign(xp.asarray(p.data - self._update(p.grad, m, v, self.t[i])))
 
     def _update(self, g: Array, m: Array, v: Array, t: int) -> Array:
         """Move the moments m and v in place, and return what to subtract from the weights."""

@@ -4,6 +4,7 @@ Ops write `xp.tanh(x)` and never learn which. Lengths and ids stay on the host, 
 """
 
 import math
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from types import ModuleType
@@ -13,10 +14,8 @@ import numpy as np
 
 Array: TypeAlias = Any  # a numpy.ndarray or a cupy.ndarray
 
-_CACHE_BYTES = 1 << 19  # about what one core keeps close at hand
+_CACHE_BYTES = 1 << 21  # about one core's share of the cache
 _library: ModuleType = np
-_host_rng = np.random.default_rng()
-_device_rng: Any = None
 
 
 class _CurrentLibrary:
@@ -24,7 +23,16 @@ class _CurrentLibrary:
         return getattr(_library, name)
 
 
+class _Generators(threading.local):
+    """Each thread has its own, so that its numbers do not depend on the pace of the others."""
+
+    def __init__(self) -> None:
+        self.host = np.random.default_rng()
+        self.device: Any = None  # made from `host` when it is first needed
+
+
 xp: Any = _CurrentLibrary()
+_rng = _Generators()
 
 
 def use(device: str, index: int = 0) -> str:
@@ -32,7 +40,7 @@ def use(device: str, index: int = 0) -> str:
 
     `index` picks among several GPUs, and wraps around.
     """
-    global _library, _device_rng
+    global _library
     if device not in ("cpu", "cuda", "auto"):
         raise ValueError(f"the device is 'cpu', 'cuda' or 'auto', not {device!r}")
     library = np
@@ -44,7 +52,7 @@ def use(device: str, index: int = 0) -> str:
                 reason = str(cause).strip().partition("\n")[0]
                 remedy = "it takes an NVIDIA GPU, the CUDA toolkit and `pip install cupy-cuda12x` (or cupy-cuda13x)"
                 raise RuntimeError(f"no usable GPU ({reason}): {remedy}") from cause
-    _library, _device_rng = library, None
+    _library, _rng.device = library, None
     return current_device()
 
 
@@ -87,35 +95,32 @@ def total(x: Array, axis: int) -> Array:
 
 def manual_seed(seed: int | Sequence[int]) -> None:
     """Fix the initial weights and dropout masks to come. Training passes (seed, step), and so needs to save no more."""
-    global _host_rng, _device_rng
-    _host_rng, _device_rng = np.random.default_rng(seed), None
+    _rng.host, _rng.device = np.random.default_rng(seed), None
 
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
     """`manual_seed` for one block. After it, the random numbers go on as if the block had not run."""
-    global _host_rng, _device_rng
-    before = _host_rng, _device_rng
+    before = _rng.host, _rng.device
     manual_seed(seed)
     try:
         yield
     finally:
-        _host_rng, _device_rng = before
+        _rng.host, _rng.device = before
 
 
 def host_rng() -> np.random.Generator:
     """The generator for initial weights. It is NumPy's on either device, so one seed gives one model on both."""
-    return _host_rng
+    return _rng.host
 
 
 def coin_flips(shape: tuple[int, ...], p: float) -> Array:
     """Booleans on the device, each True with probability p."""
-    global _device_rng
     if _library is np:
         # One 64-bit draw makes four 16-bit flips: several times faster than a float each, and p is met to 1e-5.
         count = math.prod(shape)
-        draws = _host_rng.bit_generator.random_raw(count // 4 + 1).view(np.uint16)
+        draws = _rng.host.bit_generator.random_raw(count // 4 + 1).view(np.uint16)
         return draws[:count].reshape(shape) < round(p * 2**16)
-    if _device_rng is None:
-        _device_rng = xp.random.default_rng(int(_host_rng.integers(2**31)))
-    return _device_rng.random(shape, dtype=np.float32) < p
+    if _rng.device is None:
+        _rng.device = xp.random.default_rng(int(_rng.host.integers(2**31)))
+    return _rng.device.random(shape, dtype=np.float32) < p

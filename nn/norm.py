@@ -24,7 +24,9 @@ def layer_norm(x: Tensor, weight: Tensor, bias: Tensor, eps: float = 1e-5) -> Te
         # x reaches x̂ directly, through the mean and through σ: dx = (dx̂ − mean(dx̂) − x̂ mean(dx̂ x̂)) / σ
         dY = dy.reshape(-1, d)
         dx_hat = dY * gamma
-        dx = (dx_hat - total(dx_hat, 1) / d - x_hat * (total(dx_hat * x_hat, 1) / d)) / sigma
+        dx = dx_hat - total(dx_hat, 1) / d
+        dx -= x_hat * (total(dx_hat * x_hat, 1) / d)
+        dx /= sigma
         return dx.reshape(shape), total(dY * x_hat, 0), total(dY, 0)
 
     y = gamma * x_hat

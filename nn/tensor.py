@@ -109,6 +109,9 @@ class Tensor:
     def __len__(self) -> int:
         return len(self.data)
 
+    def __float__(self) -> float:
+        return self.item()
+
     def __bool__(self) -> bool:
         return bool(self.data)
 
@@ -221,7 +224,7 @@ class Tensor:
 
     def __getitem__(self, index: Any) -> "Tensor":
         parts = index if isinstance(index, tuple) else (index,)
-        index = tuple(to_host(part) if np.ndim(part) else part for part in parts)
+        index = tuple(to_host(part) if np.ndim(part) and len(part) else part for part in parts)
         shape, may_repeat = self.shape, any(np.ndim(part) for part in index)
         if may_repeat:
             np.broadcast_to(False, shape)[index]  # a range check on the host, because CuPy would wrap around

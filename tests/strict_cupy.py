@@ -342,6 +342,11 @@ def is_available():
     return True
 
 
+def _sliding_window_view(x, window_shape, axis=None):
+    return ndarray(np.lib.stride_tricks.sliding_window_view(x._values, window_shape, axis))
+
+
+lib = SimpleNamespace(stride_tricks=SimpleNamespace(sliding_window_view=_sliding_window_view))
 random = SimpleNamespace(default_rng=_Generator)
 cuda = SimpleNamespace(
     Device=lambda index=0: SimpleNamespace(use=lambda: None, synchronize=lambda: _wait("synchronize()")),

@@ -16,7 +16,7 @@ _FACTS = [  # a statement, the question that it answers, and the answers to choo
 ]
 
 
-def generate(train: int = 9600, validation: int = 500, seed: int = 0) -> tuple[list[Reading], list[Reading]]:
+def generate(train: int = 4800, validation: int = 500, seed: int = 0) -> tuple[list[Reading], list[Reading]]:
     """Each name occurs in one passage only, so validation's are all new and must be matched by their spelling."""
     rng = random.Random(seed)
     names: set[str] = set()

@@ -12,6 +12,7 @@ from data.features import Features
 from data.vqa_score import official_score
 from models.ateam.inputs import Inputs, Lexicon
 from models.ateam.model import AttentionTeam
+from models.training import threads
 
 
 class Answers(NamedTuple):
@@ -24,11 +25,15 @@ class Answers(NamedTuple):
 def predict(model: AttentionTeam, inputs: Inputs) -> Answers:
     count = len(inputs.lengths)
     answers = Answers(np.zeros(count, int), np.zeros(count), np.zeros((count, model.N)))
-    for examples in by_tokens(inputs.lengths + 1, 2000):
+
+    def answer(examples: np.ndarray) -> None:
         logits, a = model(inputs.batch(examples))
         p = nn.softmax(logits).data
         answers.ids[examples], answers.probabilities[examples] = p.argmax(1).tolist(), p.max(1).tolist()
         answers.attention[examples] = a.numpy()
+
+    with threads.workers() as (_, spread):
+        spread(answer, by_tokens(inputs.lengths + 1, 2000))
     return answers
 
 

@@ -36,10 +36,10 @@ class Settings:
     max_words: int | None = setting(None, "keep only the N commonest words", type=COUNT, metavar="N")
     max_answers: int | None = setting(None, "keep only the N commonest answers", type=COUNT, metavar="N")
 
-    epochs: float = setting(10, "passes over the data", type=number(float, 1e-6), may_change=True)
+    epochs: float = setting(8, "passes over the data", type=number(float, 1e-6), may_change=True)
     batch_size: int | None = setting(None, "default: from 8 to 256, by the size of the data", type=COUNT, metavar="N")
     lr: float = setting(1e-3, "the first learning rate", type=number(float, 0))
     dropout: float = setting(0.5, "the dropout rate in the first epoch", type=number(float, 0, 1), metavar="P")
-    anneal: float = setting(0.8, "each epoch multiplies the dropout rate by this", type=number(float, 0, 1.000001))
+    anneal: float = setting(0.7, "each epoch multiplies the dropout rate by this", type=number(float, 0, 1.000001))
     dense_adam: bool = setting(False, "update every word vector at every step, not only those used")
     seed: int = setting(0, "fixes the initial weights, the batches and dropout", type=number(int, 0, 2**32))

@@ -21,10 +21,10 @@ from models.ateam.settings import PRESETS, Settings
 from models.ateam.team import build
 from models.training import loop, parallel
 from models.training.commands import Result, command_line
-from models.training.loop import Check, Job
 from models.training.plots import draw_curves
 from models.training.run import Run, digest, find_resumed, new_folder
 from models.training.settings import choose
+from models.training.step import Check, Job
 from nn.backend import to_device
 
 
@@ -84,6 +84,11 @@ def make_job(model: AttentionTeam, settings: Settings, inputs: Inputs, exam: Exa
     counts = np.bincount(inputs.answers[usable], minlength=model.output.bias.size) + 0.1
     model.output.bias.data = to_device(np.log(counts / counts.sum()), np.float32)
 
+    def batches(epoch: int) -> list[np.ndarray]:
+        """Each sorted by length, so that dealing it out gives every thread about as many words."""
+        drawn = shuffled(len(usable), batch_size, settings.seed, epoch)
+        return [batch[np.argsort(inputs.lengths[usable[batch]], kind="stable")] for batch in drawn]
+
     def loss(batch: np.ndarray, step: int) -> nn.Tensor:
         model.dropout.p = settings.dropout * settings.anneal ** (step // per_epoch)
         logits, _ = model(inputs.batch(usable[batch]))
@@ -97,13 +102,14 @@ def make_job(model: AttentionTeam, settings: Settings, inputs: Inputs, exam: Exa
     return Job(
         model,
         nn.Adam(model.parameters()),
-        batches=lambda epoch: shuffled(len(usable), batch_size, settings.seed, epoch),
+        batches=batches,
         loss=loss,
         rate=lambda step, checks: halved_rate(settings.lr, [check["score"] for check in checks]),
         evaluate=evaluate,
         seed=settings.seed,
         steps=math.ceil(settings.epochs * per_epoch),
         check_every=per_epoch,
+        smallest_share=32,
     )
 
 

@@ -55,35 +55,31 @@ def fused(
 
 
 def _fold(k: Tensor, K: Tensor, real: np.ndarray) -> Tensor:
-    """Block g of k'_h[j] is Σ_t K[h,g,t] k_g[j + t], with padding as zeros. Returns all the k' as (batch, 1, H·b, d)."""
+    """Block g of k'_h[j] is Σ_t K[h,g,t] k_g[j + t], with padding as zeros. Returns k' as (batch, 1, H·b, d)."""
     batch, b, H, d_h = k.shape
     taps = K.shape[3]
-    K_g = K.data.reshape(H, H, taps).swapaxes(0, 1)  # (g, h, t)
-    keep = to_device(real, k.dtype)[:, None, :, None]
-    inside = slice(taps // 2, taps // 2 + b)
-    padded = xp.zeros((batch, H, b + taps - 1, d_h), k.dtype)
-    padded[:, :, inside] = k.data.swapaxes(1, 2) * keep
-    pieces = chunks(batch, taps * padded[0].nbytes)
+    K_g = K.data.reshape(H, H, taps).swapaxes(0, 1)[:, None]  # (g, 1, h, t)
+    keep = to_device(real, k.dtype)[:, :, None, None]
+    k_near = _windows((k.data * keep).transpose(2, 1, 0, 3), taps).reshape(H, b, taps, -1)  # (g, j, t, batch·d_h)
+    folded = (K_g @ k_near).reshape(H, b, H, batch, d_h)  # (g, j, h, batch, d_h)
 
-    def windows(c: slice) -> Array:
-        return xp.stack([padded[c, :, t : t + b] for t in range(taps)], 2).reshape(-1, H, taps, b * d_h)
+    def backward(dy: Array) -> Grads:
+        dfolded = dy.reshape(batch, H, b, H, d_h).transpose(3, 2, 1, 0, 4)  # (g, j, h, batch, d_h)
+        dfolded_near = _windows(dfolded, taps).reshape(H, b, taps, H, -1)  # (g, j, t, h, batch·d_h)
+        dK_g = (dfolded_near[:, :, taps // 2] @ k_near.swapaxes(2, 3)).sum(1)  # Σ_j dk'_h[j] · k_g[j + t]
+        # dk_g[j] = Σ_t Σ_h K[h,g,t] dk'_h[j − t]: a convolution too, with the kernel turned round
+        turned = K_g[..., ::-1].swapaxes(2, 3).reshape(H, 1, 1, taps * H)
+        dk = (turned @ dfolded_near.reshape(H, b, taps * H, -1)).reshape(H, b, batch, d_h)
+        return dk.transpose(2, 1, 0, 3) * keep, dK_g.swapaxes(0, 1).reshape(K.shape)
 
-    folded = xp.empty((batch, H * b, H, d_h), k.dtype)
-    for c in pieces:
-        folded[c] = (K_g @ windows(c)).reshape(-1, H, H * b, d_h).swapaxes(1, 2)
+    return nn.record(folded.transpose(3, 2, 1, 0, 4).reshape(batch, 1, H * b, H * d_h), (k, K), backward)
 
-    def backward(dfolded: Array) -> Grads:
-        dfolded = dfolded.reshape(batch, H * b, H, d_h)
-        dK_g, dpadded = xp.zeros_like(K_g), xp.zeros_like(padded)
-        for c in pieces:
-            dproduct = dfolded[c].swapaxes(1, 2).reshape(-1, H, H, b * d_h)  # (examples, g, h, b·d_h)
-            dK_g += (dproduct @ windows(c).swapaxes(2, 3)).sum(0)
-            dwindows = (K_g.swapaxes(1, 2) @ dproduct).reshape(-1, H, taps, b, d_h)
-            for t in range(taps):
-                dpadded[c, :, t : t + b] += dwindows[:, :, t]  # each key was in `taps` windows
-        return (dpadded[:, :, inside] * keep).swapaxes(1, 2), dK_g.swapaxes(0, 1).reshape(K.shape)
 
-    return nn.record(folded.reshape(batch, 1, H * b, H * d_h), (k, K), backward)
+def _windows(x: Array, taps: int) -> Array:
+    """near[g, j, t] = x[g, j + t − taps // 2], or zero beyond the ends. The windows share memory, uncopied."""
+    padded = xp.zeros((len(x), x.shape[1] + taps - 1, *x.shape[2:]), x.dtype)
+    padded[:, taps // 2 : taps // 2 + x.shape[1]] = x
+    return xp.moveaxis(xp.lib.stride_tricks.sliding_window_view(padded, taps, axis=1), -1, 2)
 
 
 def _attend(q: Tensor, k: Tensor, v: Tensor, masks: Masks, by_columns: bool, dropout: float) -> Tensor:

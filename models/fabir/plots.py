@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+import nn
 from data.examples import Reading
 from models.fabir.processing import Exchange
 from models.fabir.reader import Reader
@@ -18,7 +19,8 @@ def draw_reading(reader: Reader, reading: Reading, path: Path) -> None:
     blocks = [part.cross for part in reader.model.modules() if isinstance(part, Exchange)]
     seen: list[np.ndarray] = []
     blocks[0].seen = blocks[-1].seen = seen
-    [(_, log_p)] = reader.distributions(inputs)
+    with nn.no_grad():
+        [log_p] = reader.model(inputs.batch(np.arange(1))).numpy()
     blocks[0].seen = blocks[-1].seen = None
 
     tokens = inputs.tokens

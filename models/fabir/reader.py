@@ -1,6 +1,6 @@
 """A FABIR together with its words, answering questions: made afresh, or opened from a run folder."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +18,7 @@ from models.fabir.inputs import Glove, Inputs, Lexicon, Tokens, check_answerable
 from models.fabir.model import Fabir
 from models.fabir.settings import Settings
 from models.fabir.spans import best_span
+from models.training import threads
 from models.training.run import Run, reading
 from models.training.settings import path_or_none, stored
 
@@ -68,24 +69,24 @@ class Reader:
         check_answerable(tokens, source)
         return Inputs(tokens, self.lexicon, self.glove)
 
+    @nn.no_grad()
     def answer(self, inputs: Inputs, progress: bool = False) -> list[Answer]:
-        answers = {}
-        bar = {"total": len(inputs.tokens.readings), "unit": "question", "mininterval": 2, "delay": 2}
-        for example, log_p in tqdm(self.distributions(inputs), disable=not progress, **bar):
-            first, last, probability = best_span(log_p)
-            offsets = inputs.tokens.offsets(example)
-            start, end = int(offsets[first, 0]), int(offsets[last, 1])
-            answers[example] = Answer(inputs.tokens.readings[example].passage[start:end], start, end, probability)
-        return [answers[example] for example in range(len(answers))]
+        """In batches of a bounded number of tokens, so that one long passage does not exhaust the memory."""
+        tokens, answers = inputs.tokens, {}
+        batches = by_tokens(np.array([max(len(p), len(q)) for p, q in zip(tokens.passages, tokens.questions)]), 2500)
+        bar = tqdm(total=len(tokens.readings), unit="question", mininterval=2, delay=2, disable=not progress)
 
-    def distributions(self, inputs: Inputs) -> Iterator[tuple[int, np.ndarray]]:
-        """Each example's number and its [log p, log p'], in batches of a bounded number of tokens."""
-        passages, questions = inputs.tokens.passages, inputs.tokens.questions
-        for examples in by_tokens(np.array([max(len(p), len(q)) for p, q in zip(passages, questions)]), 2500):
-            with nn.no_grad():
-                log_p = self.model(inputs.batch(examples)).numpy()
-            for example, row in zip(examples.tolist(), log_p):
-                yield example, row[:, : len(passages[example])]
+        def read(examples: np.ndarray) -> None:
+            for example, log_p in zip(examples.tolist(), self.model(inputs.batch(examples)).numpy()):
+                offsets = tokens.offsets(example)
+                first, last, probability = best_span(log_p[:, : len(offsets)])
+                start, end = int(offsets[first, 0]), int(offsets[last, 1])
+                answers[example] = Answer(tokens.readings[example].passage[start:end], start, end, probability)
+            bar.update(len(examples))
+
+        with bar, threads.workers(len(batches)) as (_, spread):
+            spread(read, batches)
+        return [answers[example] for example in range(len(answers))]
 
     def examine(self, inputs: Inputs, progress: bool = False) -> tuple[dict[str, float], dict[str, str]]:
         """The official scores, and the predictions in the official format."""

@@ -21,10 +21,10 @@ from models.fabir.settings import PRESETS, Settings
 from models.fabir.spans import span_loss
 from models.training import loop, parallel
 from models.training.commands import Result, command_line
-from models.training.loop import Check, Job
 from models.training.plots import draw_curves
 from models.training.run import Run, digest, find_resumed, new_folder
 from models.training.settings import choose
+from models.training.step import Check, Job
 
 CHECK_EVERY = 500  # steps, or an epoch if that is shorter
 CHECK_QUESTIONS = 1000  # at most this many, spread over the dev set, choose the best checkpoint

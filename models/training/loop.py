@@ -3,9 +3,8 @@
 import json
 import signal
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -18,40 +17,11 @@ from models.training import parallel
 from models.training.commands import say
 from models.training.run import BEST, LATEST, Run, reading
 from models.training.state import State, to_bytes
+from models.training.step import Check, Job, take_step
 from nn import backend
 
-Check = dict[str, Any]  # one evaluation: its "step", a "score" of which more is better, and whatever else
 READ_EVERY = 10  # steps between looks at the loss; each look makes the host wait for a GPU
 SAVE_EVERY = 60  # seconds
-
-
-@dataclass
-class Job:
-    model: nn.Module
-    optimizer: nn.Adam
-    batches: Callable[[int], list[np.ndarray]]  # an epoch's batches of example numbers, always the same for that epoch
-    loss: Callable[[np.ndarray, int], nn.Tensor]  # the mean over those examples, at that step
-    rate: Callable[[int, list[Check]], float]  # the learning rate at that step, after those evaluations
-    evaluate: Callable[[], Check]
-    seed: int
-    steps: int
-    check_every: int
-    clip: float | None = None
-
-
-def take_step(job: Job, batch: np.ndarray, step: int, checks: list[Check]) -> Any:
-    """Forward, backward and update. Returns this process's part of the loss, still on the device."""
-    nn.manual_seed([job.seed, step, parallel.rank(), 1])  # the 1 keeps these numbers apart from the shuffle's
-    examples, weight = parallel.share(batch)
-    job.optimizer.zero_grad()
-    loss = job.loss(examples, step) * weight
-    loss.backward()
-    parallel.add_up_gradients(job.optimizer.parameters)
-    if job.clip:
-        nn.clip_grad_norm_(job.optimizer.parameters, job.clip)
-    job.optimizer.lr = job.rate(step, checks)
-    job.optimizer.step()
-    return loss.data
 
 
 def train(job: Job, run: Run, resume: bool = False, max_steps: int | None = None, notes: Sequence[str] = ()) -> None:
@@ -86,7 +56,8 @@ def _steps(job: Job, run: Run, state: State, last: int, signals: list[int]) -> N
             bar.update()
             done = step + 1
             due = done % job.check_every == 0
-            if done % READ_EVERY and not due and done < last:
+            stopping = signals and parallel.is_alone()  # several processes can agree to stop only when they all read
+            if done % READ_EVERY and not due and done < last and not stopping:
                 continue
 
             *losses, stop = parallel.add_up(np.array([*nn.xp.stack(unread).tolist(), len(signals)], float)).tolist()

@@ -13,6 +13,7 @@ import numpy as np
 
 import nn
 from data.errors import InputError
+from models.training import threads
 from nn.backend import to_device, to_host
 from nn.rows import RowGradient
 
@@ -31,6 +32,10 @@ def is_leader() -> bool:
     return rank() == 0
 
 
+def is_alone() -> bool:
+    return _world is None
+
+
 def join() -> int:
     """Meet the other processes, if there are any. Returns this one's number among those on its machine."""
     global _world
@@ -38,15 +43,13 @@ def join() -> int:
         return 0
     try:
         from mpi4py import MPI
-        from threadpoolctl import threadpool_info, threadpool_limits
     except (ImportError, RuntimeError):
         raise InputError('training under mpiexec needs MPI and the mpi extra: pip install ".[mpi]"') from None
     _world = MPI.COMM_WORLD
     if _world.rank != rank():  # each would take itself for the only one
         raise InputError("this mpiexec belongs to another MPI library than the one that mpi4py uses")
     machine = _world.Split_type(MPI.COMM_TYPE_SHARED)
-    allowed = min((pool["num_threads"] for pool in threadpool_info()), default=1)
-    threadpool_limits(max(1, min(allowed, (os.cpu_count() or 1) // machine.size)))
+    threads.limit((os.cpu_count() or 1) // machine.size)
     return machine.rank
 
 

@@ -6,8 +6,8 @@ the products in the equations: two for each multiply-add, and twice as many back
 
 import string
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import count, cycle
+from functools import cache, cached_property
+from itertools import count
 from types import SimpleNamespace
 
 import numpy as np
@@ -21,15 +21,21 @@ from models.fabir import train as fabir_training
 from models.fabir.inputs import Glove, Inputs, Lexicon, Tokens
 from models.fabir.reader import Reader
 from models.fabir.settings import Settings as FabirSettings
-from models.training.loop import take_step
+from models.training.step import take_step
 
 RATE = 1e-6  # as much work as any other, but the few batches are not learnt by heart, which would breed subnormals
 
 
-def _stepper(job, size):
-    """The training loop's own step."""
-    steps, examples = count(), np.arange(size)
-    return lambda: take_step(job, examples, next(steps), [])
+def _stepper(job, batches):
+    """The training loop's own step, on each of the batches in turn."""
+    steps = count()
+    return lambda: take_step(job, batches[(step := next(steps)) % len(batches)], step, [])
+
+
+def _cut_once(cut):
+    """Cutting a batch out of the data is timed for neither library."""
+    remembered = cache(lambda examples: cut(np.array(examples)))
+    return lambda examples: remembered(tuple(examples.tolist()))
 
 
 @dataclass(frozen=True)
@@ -59,10 +65,16 @@ class Team:
 
     def ours(self):
         batches, answers = self.inputs
-        turns = cycle(batches)
-        inputs = SimpleNamespace(answers=answers, batch=lambda examples: next(turns))
+        words, lengths, images = map(np.concatenate, zip(*batches))
+        questions = np.split(words, np.cumsum(lengths)[:-1])
+
+        def cut(examples):
+            return Batch(np.concatenate([questions[i] for i in examples]), lengths[examples], images[examples])
+
+        inputs = SimpleNamespace(answers=np.tile(answers, len(batches)), lengths=lengths, batch=_cut_once(cut))
         settings = TeamSettings(batch_size=self.batch, lr=RATE, dropout=self.DROPOUT, anneal=1)
-        return _stepper(team_training.make_job(self.model(), settings, inputs, None), self.batch)
+        in_order = [i * self.batch + np.argsort(batch.lengths) for i, batch in enumerate(batches)]  # as training does
+        return _stepper(team_training.make_job(self.model(), settings, inputs, None), in_order)
 
     @property
     def flops(self):
@@ -99,16 +111,17 @@ class Fabir:
         glove = Glove(words[50:], 0.4 * rng.standard_normal((self.spellings - 50, 100), np.float32))
         tokens = Tokens(readings)
         starts = rng.integers(self.n - 3, size=self.batch)
-        batch = Inputs(tokens, lexicon, glove).batch(np.arange(self.batch))
-        return SimpleNamespace(tokens=tokens, lexicon=lexicon, batch=batch, starts=starts, ends=starts + 2)
+        cut = _cut_once(Inputs(tokens, lexicon, glove).batch)
+        batch = cut(np.arange(self.batch))
+        return SimpleNamespace(tokens=tokens, lexicon=lexicon, cut=cut, batch=batch, starts=starts, ends=starts + 2)
 
     def reader(self):
         return Reader.new(self.SETTINGS, self.inputs.lexicon, None)
 
     def ours(self):
-        inputs = SimpleNamespace(tokens=self.inputs.tokens, batch=lambda examples: self.inputs.batch)
+        inputs = SimpleNamespace(tokens=self.inputs.tokens, batch=self.inputs.cut)
         spans = dict(enumerate(zip(self.inputs.starts, self.inputs.ends)))
-        return _stepper(fabir_training.make_job(self.reader(), inputs, spans, None), self.batch)
+        return _stepper(fabir_training.make_job(self.reader(), inputs, spans, None), [np.arange(self.batch)])
 
     @property
     def flops(self):
