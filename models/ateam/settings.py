@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from models.training.settings import COUNT, FILE, FILE_OR_DOWNLOAD, number, setting
 
 PRESETS: dict[str, dict] = {"paper": {"activation": "tanh", "output": "vocabulary", "dense_adam": True}}
-DATA = ("sst", "vqa", "csv", "babi", "babi_data", "features", "hide_pictures")
+DATA = ("sst", "vqa", "csv", "babi", "babi_data", "features", "hide_pictures", "only_pictured")
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Settings:
     )
     features: str | None = setting(None, "the pictures, from the features command", metavar="FILE", **FILE)
     hide_pictures: bool = setting(False, "use the zero vector for every picture")
+    only_pictured: bool = setting(False, "leave out the questions whose picture is not in --features")
 
     preset: str = setting("default", "paper sets all that the paper states", choices=["default", "paper"])
     units: int = setting(2, "GRUs in the team; 1 is the baseline, with no leader", type=COUNT, metavar="N")

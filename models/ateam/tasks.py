@@ -19,6 +19,8 @@ def is_built_in(settings: Settings) -> bool:
 def load(settings: Settings) -> tuple[list[Task], Features | None]:
     if settings.babi_data and not settings.babi:
         raise InputError("--babi-data needs --babi, to say which tasks")
+    if settings.only_pictured and not settings.features:
+        raise InputError("--only-pictured needs --features")
     if is_built_in(settings):
         if settings.features:
             raise InputError("--features needs questions about its pictures: add --vqa or --csv")
@@ -33,7 +35,22 @@ def load(settings: Settings) -> tuple[list[Task], Features | None]:
     name, count = Counter(task.name for task in tasks).most_common(1)[0]
     if count > 1:
         raise InputError(f"--csv: {count} tasks would be called {name!r}; rename a file")
-    return tasks, load_features(settings)
+    if not settings.only_pictured:
+        return tasks, load_features(settings)
+    found = features.load(Path(str(settings.features)))
+    return [_pictured(task, found, settings) for task in tasks], None if settings.hide_pictures else found
+
+
+def _pictured(task: Task, found: Features, settings: Settings) -> Task:
+    """Without the questions that name a picture and lack it. Those that name none, such as reviews, stay."""
+    train, validation, test = (
+        [q for q, row in zip(part, found.rows(q.image for q in part)) if row >= 0 or q.image is None]
+        for part in (task.train, task.validation, task.test)
+    )
+    if not (train and validation):
+        part = "validation" if train else "training"
+        raise InputError(f"{settings.features}: holds none of the pictures that {task.name}'s {part} questions name")
+    return Task(task.name, train, validation, test)
 
 
 def load_features(settings: Settings) -> Features | None:
