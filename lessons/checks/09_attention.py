@@ -27,6 +27,10 @@ def backward(paths: str = "qkv", dW_q: Callable = lambda dQ, X: dQ.T @ X) -> Cal
     return answer
 
 
+def without_the_matrices(*given: Array) -> tuple:
+    return sum(query_key_value_gradients(*given)), backward()(*given)[1]
+
+
 def by_the_engine(*arrays: Array) -> tuple:
     X, W_q, W_k, W_v = (nn.Tensor(array, requires_grad=True) for array in arrays[:4])
     nn.attention(X @ W_q.T, X @ W_k.T, X @ W_v.T).backward(arrays[4])
@@ -65,9 +69,7 @@ EXERCISES = [
             "the products for dX have a transpose too many. The right factor was W_qᵀ, and its transpose is W_q.": (
                 lambda X, W_q, W_k, W_v, dY: dY @ W_q.T
             ),
-            "dQ, dK and dV must each go back through their own matrix before you add them.": (
-                lambda *given: (sum(query_key_value_gradients(*given)), backward()(*given)[1])
-            ),
+            "dQ, dK and dV must each go back through their own matrix before you add them.": (without_the_matrices),
         },
         shortcut=by_the_engine,
     ),

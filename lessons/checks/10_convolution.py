@@ -34,9 +34,11 @@ def depthwise_by_the_engine(x: Array, W: Array, dy: Array) -> tuple:
 
 def overlapping_windows(rng: np.random.Generator) -> tuple:
     k, s = [(3, 2), (4, 2), (4, 3)][rng.integers(3)]
-    x = rng.standard_normal((7, 9))
-    x[s, s] += 10  # it wins in several windows
-    return x, rng.standard_normal(((7 - k) // s + 1, (9 - k) // s + 1)), k, s
+    x = rng.standard_normal((k + s, k + 2 * s))  # 2 × 3 windows
+    x[s, s] += 20  # it wins in several windows
+    x[s, 3 * s - 1] += 10  # it wins in the top right window
+    x[-1, -1] += 15  # and loses in the one below, which must not wipe out its gradient
+    return x, rng.standard_normal((2, 3)), k, s
 
 
 def max_pool(add: Callable) -> Callable:
