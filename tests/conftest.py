@@ -23,6 +23,12 @@ def shared():
 
 
 @pytest.fixture
+def no_pictures(monkeypatch):
+    """Rendering a run's pictures takes longer than training a tiny one."""
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *arguments, **options: None)
+
+
+@pytest.fixture
 def stand_in(monkeypatch):
     """The strict stand-in for CuPy, as the current device. `nn.use` moves between it ("cuda") and "cpu"."""
     monkeypatch.setitem(sys.modules, "cupy", strict_cupy)

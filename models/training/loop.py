@@ -115,9 +115,9 @@ def _save(job: Job, run: Run, state: State, seconds: float, stopped_at: Check | 
 def _restore(job: Job, run: Run) -> State:
     path = run.folder / LATEST
     found = parallel.is_leader() and path.exists()
-    if parallel.from_leader(b"1" * found) == b"":
-        if parallel.is_leader() and run.metrics()["steps"] > job.check_every:
-            raise InputError(f"{path}: is missing, so this run can be used but not resumed")
+    if parallel.is_leader() and run.metrics()["steps"] > job.check_every and not found:  # more than one cut-off save
+        raise InputError(f"{path}: is missing, so this run can be used but not resumed")
+    if not parallel.from_leader(b"found" * found):
         return State({}, {})
     with reading(path):
         state = State.from_bytes(parallel.from_leader(path.read_bytes() if found else b""))

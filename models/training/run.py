@@ -40,7 +40,9 @@ class Run:
                 raise InputError(f"{folder}: run format {about['version']} is newer than this release's {VERSION}")
             if about["model"] != model:
                 raise InputError(f"{folder}: is a run of `python -m models.{about['model']}`, not of {model}")
-            return cls(folder, model, dict(about["settings"]), about["data"], read_json(folder / "vocabulary.json"))
+            settings, data = {**about["settings"]}, about["data"]
+        with reading(folder / "vocabulary.json"):
+            return cls(folder, model, settings, data, {**read_json(folder / "vocabulary.json")})
 
     @contextmanager
     def writing(self, resume: bool) -> Iterator[None]:
@@ -67,7 +69,10 @@ class Run:
     def metrics(self) -> dict[str, Any]:
         """The losses, the evaluations and the seconds spent, as of the last save."""
         path = self.folder / "metrics.json"
-        return read_json(path) if path.exists() else {"steps": 0, "seconds": 0.0, "checks": [], "losses": []}
+        empty = {"steps": 0, "seconds": 0.0, "checks": [], "losses": []}
+        found = read_json(path) if path.exists() else empty
+        with reading(path):
+            return {name: type(value)(found[name]) for name, value in empty.items()}
 
     def load_best(self, model: nn.Module) -> None:
         if not (self.folder / BEST).exists():

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import nn
-from models.training import parallel, threads
+from models.training import memory, parallel, threads
 from nn.backend import Array
 from nn.tensor import grad
 
@@ -36,6 +36,7 @@ def take_step(job: Job, batch: np.ndarray, step: int, checks: list[Check]) -> Ar
 
     The loss is a mean over examples, so its gradient is the weighted sum of the gradients of any shares of them.
     """
+    memory.keep_what_is_freed()
     examples, weight = parallel.share(batch)
     parameters = job.optimizer.parameters
 

@@ -1,0 +1,101 @@
+"""Running the two models' commands from a test, on data small enough to train on in a moment."""
+
+import io
+import json
+import subprocess
+import sys
+from contextlib import redirect_stderr, redirect_stdout
+from importlib import import_module
+from typing import NamedTuple
+
+import numpy as np
+from safetensors.numpy import load_file
+
+from data.synthetic import reading, sentiment
+from models.training.commands import main
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+def run(model, *words):
+    out, err = io.StringIO(), io.StringIO()
+    with redirect_stdout(out), redirect_stderr(err):
+        try:
+            status = main(import_module(f"models.{model}.__main__").make_parser(), [str(word) for word in words])
+        except SystemExit as stop:
+            status = stop.code
+    return Outcome(status, out.getvalue(), err.getvalue())
+
+
+def result(model, *words):
+    """The JSON object of a command that must succeed."""
+    status, out, err = run(model, *words, "--json")
+    assert status == 0, err
+    return json.loads(out)
+
+
+def refusal(model, *words):
+    """The one line of a command that must fail."""
+    status, out, err = run(model, *words)
+    assert status != 0 and out == ""
+    assert err.startswith("error: ") and err.count("\n") == 1, err
+    return err
+
+
+def start(model, *words, launcher=()):
+    """The command in a process of its own."""
+    line = [*launcher, sys.executable, "-m", f"models.{model}", *map(str, words)]
+    return subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, encoding="utf-8")
+
+
+def write_reviews(path, count=100, seed=0):
+    rows = [f'"{q.text}",{q.answer}' for q in sentiment.generate(count, 0, seed).train]
+    path.write_text("\n".join(["text,label", *rows]), "utf-8")
+    return path
+
+
+def write_squad(path, readings):
+    paragraphs = [
+        {
+            "context": r.passage,
+            "qas": [
+                {
+                    "id": r.id,
+                    "question": r.question,
+                    "answers": [{"text": text, "answer_start": r.answer_start} for text in r.answers],
+                }
+            ],
+        }
+        for r in readings
+    ]
+    path.write_text(json.dumps({"version": "1.1", "data": [{"title": "", "paragraphs": paragraphs}]}), "utf-8")
+    return path
+
+
+def write_glove(path, width=6):
+    words = ["was", "born", "in", ".", "lives", "?", "paris"]
+    vectors = np.random.default_rng(0).standard_normal((len(words), width)).round(3)
+    path.write_text("".join(f"{word} {' '.join(map(str, row))}\n" for word, row in zip(words, vectors)), "utf-8")
+    return path
+
+
+def tiny(model, folder):
+    """The words of a `train` with dropout on, and with three steps in an epoch, the last of them short."""
+    if model == "ateam":
+        table = write_reviews(folder / "reviews.csv", 25)
+        return ["train", "--csv", table, "--embed", 6, "--hidden", 4, "--batch-size", 7]
+    train, dev = reading.generate(8, 3)
+    files = write_squad(folder / "train.json", train), write_squad(folder / "dev.json", dev)
+    return ["train", "--squad", *files, "--batch-size", 3, "--dropout", 1]
+
+
+def checkpoints(folder):
+    return [(folder / name).read_bytes() for name in ("latest.safetensors", "best.safetensors")]
+
+
+def losses(folder):
+    return load_file(folder / "latest.safetensors")["losses"]

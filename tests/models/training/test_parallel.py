@@ -1,0 +1,88 @@
+"""Under a real mpiexec."""
+
+import importlib.util
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from models.training.state import State
+from tests.models.commands import losses, result, start, tiny
+
+under_mpi = pytest.mark.skipif(
+    not (shutil.which("mpiexec") and importlib.util.find_spec("mpi4py")) and not os.environ.get("REQUIRE_MPI"),
+    reason="needs mpiexec and mpi4py",
+)
+
+
+def together(count, model, *words):
+    process = start(model, *words, "--json", launcher=["mpiexec", "-n", str(count)])
+    out, err = process.communicate(timeout=300)
+    return process.returncode, out, err
+
+
+def test_without_mpi_nothing_imports_it(tmp_path):
+    script = (
+        "import sys; from tests.models.commands import result; result(*sys.argv[1:]); print('mpi4py' in sys.modules)"
+    )
+    words = map(str, ["ateam", *tiny("ateam", tmp_path), "--max-steps", 1, "--out", tmp_path / "run"])
+    root = Path(__file__).parents[3]
+    assert subprocess.check_output([sys.executable, "-c", script, *words], cwd=root, text=True).strip() == "False"
+
+
+@pytest.mark.slow
+@under_mpi
+@pytest.mark.parametrize("model", ["ateam", "fabir"])
+def test_several_processes_follow_one_and_a_run_resumes_with_another_number(model, tmp_path):
+    # Batches of 7, 7, 6 and of 3, 3, 2: uneven shares, and for FABIR a process with none. Both tables go by rows.
+    train = [*tiny(model, tmp_path), "--dropout", 0, "--epochs", 3, "--resume", "--out"]
+    alone = result(model, *train, tmp_path / "one")
+    for count, steps in ((2, 4), (3, 9)):
+        status, out, err = together(count, model, *train, tmp_path / "several", "--max-steps", steps)
+        assert status == 0, err
+        assert json.loads(out)["steps"] == steps and err.count("Device: cpu") == 1  # one process printed
+    assert json.loads(out).keys() == alone.keys()
+    np.testing.assert_allclose(losses(tmp_path / "several"), losses(tmp_path / "one"), rtol=1e-3)
+
+
+@pytest.mark.slow
+@under_mpi
+def test_a_mistake_is_told_once(tmp_path):
+    status, _, err = together(2, "ateam", "train", "--csv", tmp_path / "missing.csv", "--out", tmp_path / "run")
+    assert status != 0 and err.count("missing.csv") == 1 and "Traceback" not in err
+
+
+@pytest.mark.slow
+@under_mpi
+@pytest.mark.skipif(not Path("/proc").is_dir(), reason="finds the processes through /proc")
+@pytest.mark.parametrize("kind", [signal.SIGTERM, getattr(signal, "SIGKILL", None)])
+def test_the_end_of_one_process_ends_all_and_the_checkpoint_is_whole(tmp_path, kind):
+    out = tmp_path / "run"
+    train = [*tiny("ateam", tmp_path), "--epochs", 1e6, "--out", out]
+    with start("ateam", *train, launcher=["mpiexec", "-n", "2"]) as launcher:
+        try:
+            while launcher.poll() is None and not (out / "latest.safetensors").exists():
+                time.sleep(0.05)
+            [follower] = [pid for pid, environment in processes_of(out) if b"_RANK=1\0" in environment]
+            os.kill(follower, kind)
+            launcher.communicate(timeout=60)
+        finally:
+            launcher.kill()
+    assert launcher.returncode != 0
+    assert State.from_bytes((out / "latest.safetensors").read_bytes()).step >= 3
+
+
+def processes_of(folder):
+    for process in Path("/proc").glob("[0-9]*"):
+        try:
+            if bytes(folder) in (process / "cmdline").read_bytes():
+                yield int(process.name), (process / "environ").read_bytes()
+        except OSError:
+            continue  # it has ended meanwhile
