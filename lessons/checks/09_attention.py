@@ -31,6 +31,10 @@ def without_the_matrices(*given: Array) -> tuple:
     return sum(query_key_value_gradients(*given)), backward()(*given)[1]
 
 
+def a_transpose_too_many(X: Array, W_q: Array, W_k: Array, W_v: Array, dY: Array) -> Array:
+    return dY @ W_q.T  # dY has the shape of dQ, so this raises the same error
+
+
 def by_the_engine(*arrays: Array) -> tuple:
     X, W_q, W_k, W_v = (nn.Tensor(array, requires_grad=True) for array in arrays[:4])
     nn.attention(X @ W_q.T, X @ W_k.T, X @ W_v.T).backward(arrays[4])
@@ -67,7 +71,7 @@ EXERCISES = [
                 backward(dW_q=lambda dQ, X: dQ @ X)
             ),
             "the products for dX have a transpose too many. The right factor was W_qᵀ, and its transpose is W_q.": (
-                lambda X, W_q, W_k, W_v, dY: dY @ W_q.T
+                a_transpose_too_many
             ),
             "dQ, dK and dV must each go back through their own matrix before you add them.": (without_the_matrices),
         },
