@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from models.ateam import ask, evaluate, train
+from models.ateam import analyse, ask, evaluate, sweep, train
 from models.ateam.settings import DATA, Settings
 from models.training.commands import Parser, Result, add_command, add_training_flags, main
 from models.training.settings import add_settings
@@ -30,6 +30,14 @@ def make_parser() -> Parser:
     command.add_argument("question")
     command.add_argument("--image", type=Path, metavar="FILE", help="the picture that the question is about")
     command.add_argument("--weights", type=Path, metavar="FILE", help="the encoder's weights, if not the usual ones")
+
+    sweep.add_arguments(add_command(commands, "sweep", sweep.command, "train a grid of sizes over seeds, and compare"))
+
+    command = add_command(commands, "analyse", analyse.command, "draw which unit answers what, and if they specialise")
+    command.add_argument("run", type=Path, metavar="RUN")
+    add_settings(command, Settings, only=DATA)
+    command.add_argument("--split", choices=["validation", "test"], help="default: validation, or all of a new table")
+    command.add_argument("--out", type=Path, metavar="FILE", help="the picture (default: RUN/analysis.png)")
 
     features.add_arguments(add_command(commands, "features", _features, "turn pictures into 2048 numbers each"))
     return parser

@@ -14,6 +14,7 @@ from data.text import words
 from models.ateam.inputs import Inputs
 from models.ateam.scores import predict
 from models.ateam.team import Team
+from models.extras import pixels
 from models.training.commands import Result
 from models.vision import encode_picture
 
@@ -43,6 +44,6 @@ def _see(team: Team, path: Path, weights: Path | None) -> Features:
     encoder = team.lexicon.encoder
     if encoder is None:
         raise InputError(f"--image: {team.run.folder} was trained without pictures; train with --features")
-    if encoder == shapes.ENCODER:
-        return shapes.encode({"asked": np.asarray(Picture(path.name, path).open().resize((shapes.SIDE, shapes.SIDE)))})
+    if encode := {shapes.ENCODER: shapes.encode, pixels.ENCODER: pixels.encode}.get(encoder):
+        return encode({"asked": np.asarray(Picture(path.name, path).open().resize((shapes.SIDE, shapes.SIDE)))})
     return Features(["asked"], encode_picture(path, encoder, weights)[None], encoder)

@@ -35,7 +35,7 @@ def prepare(team: Team, flags: dict, split: str | None = None) -> Exam:
     """
     settings = team.settings
     if flags.keys() & {"sst", "vqa", "csv", "babi"}:
-        settings = replace(settings, sst=None, vqa=None, csv=(), babi=())
+        settings = replace(settings, sst=None, vqa=None, csv=(), babi=(), task=None)
     settings = replace(settings, **flags)
     settings = replace(settings, babi_data=settings.babi_data if settings.babi or "babi_data" in flags else None)
     trained_on = {Path(path).stem for path in team.settings.csv}

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from models.training.settings import COUNT, FILE, FILE_OR_DOWNLOAD, number, setting
+from models.training.settings import COUNT, FILE, FILE_OR_DOWNLOAD, absolute, number, setting
 
 PRESETS: dict[str, dict] = {"paper": {"activation": "tanh", "output": "vocabulary", "dense_adam": True}}
 DATA = ("sst", "vqa", "csv", "babi", "babi_data", "features", "hide_pictures", "only_pictured")
+EXTRAS = ["own-embeddings", "sliced-embedding", "hard-best", "hard-sampled", "interaction", "convolution"]
+EXTRAS += ["pretrained", "cnn"]
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Settings:
     features: str | None = setting(None, "the pictures, from the features command", metavar="FILE", **FILE)
     hide_pictures: bool = setting(False, "use the zero vector for every picture")
     only_pictured: bool = setting(False, "leave out the questions whose picture is not in --features")
+    task: str | None = setting(None, "train on this one of the tasks alone, such as shapes", metavar="NAME")
 
     preset: str = setting("default", "paper sets all that the paper states", choices=["default", "paper"])
     units: int = setting(2, "GRUs in the team; 1 is the baseline, with no leader", type=COUNT, metavar="N")
@@ -36,6 +39,10 @@ class Settings:
     )
     max_words: int | None = setting(None, "keep only the N commonest words", type=COUNT, metavar="N")
     max_answers: int | None = setting(None, "keep only the N commonest answers", type=COUNT, metavar="N")
+    extra: str | None = setting(None, "one piece of the paper's future work; see docs/experiments.md", choices=EXTRAS)
+    units_from: Sequence[str] = setting(
+        (), "for --extra pretrained: a one-unit run for each unit", type=absolute, nargs="+", metavar="RUN"
+    )
 
     epochs: float = setting(8, "passes over the data", type=number(float, 1e-6), may_change=True)
     batch_size: int | None = setting(None, "default: from 8 to 256, by the size of the data", type=COUNT, metavar="N")

@@ -9,6 +9,7 @@ from data.examples import Task
 from data.features import Features
 from data.synthetic import sentiment, shapes
 from models.ateam.settings import Settings
+from models.extras import pixels
 from models.training.settings import path_or_none
 
 
@@ -17,6 +18,16 @@ def is_built_in(settings: Settings) -> bool:
 
 
 def load(settings: Settings) -> tuple[list[Task], Features | None]:
+    tasks, found = _load_all(settings)
+    if settings.task is None:
+        return tasks, found
+    for task in tasks:
+        if task.name == settings.task:
+            return [task], found if any(q.image for q in task.train) else None
+    raise InputError(f"--task {settings.task}: the tasks here are {', '.join(task.name for task in tasks)}")
+
+
+def _load_all(settings: Settings) -> tuple[list[Task], Features | None]:
     if settings.babi_data and not settings.babi:
         raise InputError("--babi-data needs --babi, to say which tasks")
     if settings.only_pictured and not settings.features:
@@ -25,7 +36,8 @@ def load(settings: Settings) -> tuple[list[Task], Features | None]:
         if settings.features:
             raise InputError("--features needs questions about its pictures: add --vqa or --csv")
         task, pictures = shapes.generate()
-        return [sentiment.generate(), task], None if settings.hide_pictures else shapes.encode(pictures)
+        encode = pixels.encode if settings.extra == "cnn" else shapes.encode
+        return [sentiment.generate(), task], None if settings.hide_pictures else encode(pictures)
 
     tasks = [sst.load(path_or_none(settings.sst))] if settings.sst else []
     tasks += [vqa.load(path_or_none(settings.vqa))] if settings.vqa else []

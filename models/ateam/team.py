@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import nn
+from models import extras
 from models.ateam.inputs import Lexicon
 from models.ateam.model import AttentionTeam
 from models.ateam.settings import Settings
@@ -31,8 +32,9 @@ class Team:
 
 
 def build(settings: Settings, lexicon: Lexicon) -> AttentionTeam:
+    extras.check(settings)
     nn.manual_seed(settings.seed)
-    return AttentionTeam(
+    return extras.TEAMS[settings.extra](
         len(lexicon.words) + 1,  # and the unknown word
         len(lexicon.answers),
         settings.embed,

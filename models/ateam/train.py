@@ -12,17 +12,18 @@ import nn
 from data.batches import shuffled
 from data.examples import Task
 from data.features import Features
+from models import extras
 from models.ateam import tasks as data_flags
 from models.ateam.inputs import Inputs, Lexicon
 from models.ateam.model import AttentionTeam
 from models.ateam.plots import draw_attention
 from models.ateam.scores import Exam, describe, predict
 from models.ateam.settings import PRESETS, Settings
-from models.ateam.team import build
+from models.ateam.team import Team, build
 from models.training import loop, parallel
 from models.training.commands import Result, command_line
 from models.training.plots import draw_curves
-from models.training.run import Run, digest, find_resumed, new_folder
+from models.training.run import LATEST, Run, digest, find_resumed, new_folder
 from models.training.settings import choose
 from models.training.step import Check, Job
 from nn.backend import to_device
@@ -31,6 +32,7 @@ from nn.backend import to_device
 def command(arguments: argparse.Namespace) -> Result:
     folder = arguments.out or new_folder("ateam")
     settings = choose(Settings, PRESETS, arguments, find_resumed(folder, "ateam", arguments.resume))
+    extras.check(settings)
     return train(settings, *data_flags.load(settings), folder, arguments.resume, arguments.max_steps)
 
 
@@ -48,6 +50,8 @@ def train(
     inputs = Inputs(questions, lexicon, features)
     exam = Exam({task.name: task.validation for task in tasks}, lexicon, features)
     model = build(settings, lexicon)
+    if isinstance(model, extras.PretrainedUnits) and not (folder / LATEST).exists():  # a checkpoint has them already
+        model.adopt([Team.open(Path(earlier)) for earlier in settings.units_from], lexicon)
     job = make_job(model, settings, inputs, exam)
     rows = np.concatenate([inputs.image_rows, exam.inputs.image_rows])
     examples = ((q.text, q.answer, q.image, row >= 0) for q, row in zip(questions + exam.questions, rows.tolist()))
@@ -55,7 +59,7 @@ def train(
     run = Run(folder, "ateam", asdict(settings), fingerprint, asdict(lexicon))
 
     parameters = sum(p.size for p in model.parameters())
-    recurrent = sum(p.size for p in model.gru.parameters())
+    recurrent = sum(p.size for part in model.modules() if isinstance(part, nn.GRU) for p in part.parameters())
     loop.train(job, run, resume, max_steps, _introduce(settings, tasks, inputs, lexicon, parameters, recurrent))
     if not parallel.is_leader():
         return Result({}, "")
