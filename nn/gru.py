@@ -41,43 +41,44 @@ def gru(x: Tensor, w_x: Tensor, w_h: Tensor, bias: Tensor, lengths: Any = None, 
     expect_shape(h0, (len(order), units * H), "h0")
     tokens = len(places)
     W_x = w_x.data.reshape(3, units * H, D)
-    W_z, W_r, W = w_h.data  # the halves that multiply h
+    W_zr, W = w_h.data[:2], w_h.data[2]  # the halves that multiply h; the two gates are taken together
 
     X = x.data.reshape(-1, D)[places]  # (tokens, D), in the order of the loop
     gates = (X @ W_x.swapaxes(1, 2)).reshape(3, tokens, units, H)
     gates += bias.data[:, None]
-    z, r, h_hat = gates  # each starts as its x half, and the loop completes it
+    zr, (z, r, h_hat) = gates[:2], gates  # each starts as its x half, and the loop completes it
     h_old = xp.empty_like(z)
     states = xp.zeros((math.prod(x.shape[:-1]), units, H), z.dtype)
 
     h = h0.data.reshape(-1, units, H)[order]
     for t in steps:
         h = h_old[t] = h[: t.stop - t.start]  # (n, units, H), the sequences still running
-        z[t] = _sigmoid(z[t] + _times(W_z, h))
-        r[t] = _sigmoid(r[t] + _times(W_r, h))
-        h_hat[t] = xp.tanh(h_hat[t] + _times(W, r[t] * h))
+        _sigmoid(zr[:, t] + _times(W_zr, h), out=zr[:, t])
+        xp.tanh(h_hat[t] + _times(W, r[t] * h), out=h_hat[t])
         h = states[places[t]] = h + z[t] * (h_hat[t] - h)
 
     def backward(dstates: Array) -> Grads:
         dstates = dstates.reshape(-1, units, H)
-        da = xp.empty_like(gates)  # the gradients of what goes into σ, σ and tanh
-        da_z, da_r, da_h = da
+        # da is the gradient of what goes into σ, σ and tanh. Each starts as a local slope, and the loop completes it.
+        da_z, da_r, da_h = da = xp.empty_like(gates)
+        kept, rh = 1 - z, r * h_old
+        xp.multiply((h_hat - h_old) * z, kept, out=da_z)  # ∂h/∂z = ĥ − h, and σ' = z (1 − z)
+        xp.multiply(rh, 1 - r, out=da_r)  # ∂(r ∘ h)/∂r = h, and σ' = r (1 − r)
+        xp.multiply(z, 1 - h_hat * h_hat, out=da_h)  # ∂h/∂ĥ = z, and tanh' = 1 − ĥ²
+
         dh_later = xp.zeros((len(order), units, H), da.dtype)  # what comes back from the next step
         for t in reversed(steps):
-            n, h = t.stop - t.start, h_old[t]
+            n = t.stop - t.start
             dh = dh_later[:n] + dstates[places[t]]
-            dh_hat, dh_kept = dh * z[t], dh * (1 - z[t])
-            da_z[t] = dh_kept * z[t] * (h_hat[t] - h)  # dz = dh (ĥ − h), and σ' = z (1 − z)
-            da_h[t] = dh_hat * (1 - h_hat[t] * h_hat[t])  # tanh' = 1 − ĥ²
-            dh_reset = _times(W.swapaxes(1, 2), da_h[t]) * r[t]  # d(r ∘ h) ∘ r
-            da_r[t] = dh_reset * h * (1 - r[t])  # dr = d(r ∘ h) h, and σ' = r (1 − r)
-            # The old h had four paths: kept, reset, and into each gate.
-            dh_later[:n] = (
-                dh_kept + dh_reset + _times(W_z.swapaxes(1, 2), da_z[t]) + _times(W_r.swapaxes(1, 2), da_r[t])
-            )
+            da_z[t] *= dh
+            da_h[t] *= dh
+            drh = _times(W.swapaxes(-1, -2), da_h[t])
+            da_r[t] *= drh
+            via_z, via_r = _times(W_zr.swapaxes(-1, -2), da[:2, t])
+            dh_later[:n] = dh * kept[t] + drh * r[t] + via_z + via_r  # the old h had four paths
 
         # Every step uses the same weights, so dW = Σ_t da_t input_tᵀ: one product over all the tokens.
-        dw_h = xp.stack([_outer_sum(da_z, h_old), _outer_sum(da_r, h_old), _outer_sum(da_h, r * h_old)])
+        dw_h = xp.stack([_outer_sum(da_z, h_old), _outer_sum(da_r, h_old), _outer_sum(da_h, rh)])
         dA = da.reshape(3, tokens, units * H)
         dw_x = (dA.swapaxes(1, 2) @ X).reshape(w_x.shape)
         dx = xp.zeros((math.prod(x.shape[:-1]), D), da.dtype)
@@ -89,15 +90,15 @@ def gru(x: Tensor, w_x: Tensor, w_h: Tensor, bias: Tensor, lengths: Any = None, 
     return record(states.reshape(*x.shape[:-1], units * H), (x, w_x, w_h, bias, h0), backward)
 
 
-def _sigmoid(a: Array) -> Array:
+def _sigmoid(a: Array, out: Array) -> None:
     with np.errstate(over="ignore"):  # exp may reach ∞, and 1 / ∞ is the right answer
-        return 1 / (1 + xp.exp(-a))
+        xp.divide(1, 1 + xp.exp(-a), out=out)
 
 
 def _times(W: Array, h: Array) -> Array:
-    """y[i, u] = W[u] h[i, u]: each unit's own matrix (units, H, H) times its own states (n, units, H)."""
-    y = xp.empty(h.shape, h.dtype)
-    xp.matmul(h.swapaxes(0, 1), W.swapaxes(1, 2), out=y.swapaxes(0, 1))
+    """y[i, u] = W[u] h[i, u]: each unit's own matrix (..., units, H, H) times its own states (..., n, units, H)."""
+    y = xp.empty(W.shape[:-3] + h.shape[-3:], h.dtype)
+    xp.matmul(h.swapaxes(-3, -2), W.swapaxes(-1, -2), out=y.swapaxes(-3, -2))
     return y
 
 

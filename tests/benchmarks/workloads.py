@@ -104,7 +104,9 @@ class Fabir:
         """Random words, cut into a batch as training cuts them. The tables have the published model's size."""
         rng = np.random.default_rng(0)
         words = ["".join(word) for word in rng.choice(list(string.ascii_lowercase), (self.spellings, self.CHARACTERS))]
-        rows = rng.permutation(np.resize(words, self.batch * (self.n + self.m))).reshape(self.batch, -1).tolist()
+        zipf = 1 / np.arange(1, len(words) + 1)  # every word once, and the repeats spread as in real text
+        repeats = rng.choice(words, self.batch * (self.n + self.m) - len(words), p=zipf / zipf.sum())
+        rows = rng.permutation([*words, *repeats]).reshape(self.batch, -1).tolist()
         texts = [(" ".join(row[: self.n]), " ".join(row[self.n :])) for row in rows]
         readings = [Reading(id="", passage=p, question=q, answers=("",), answer_start=0) for p, q in texts]
         lexicon = Lexicon(words[:50], [chr(33 + i) for i in range(279)], 100)

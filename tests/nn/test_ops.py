@@ -40,8 +40,8 @@ def test_a_new_op_is_discovered(tmp_path):
 
 
 SLIPS = {
-    "gru forgets the reset gate in dW": ("gru", "_outer_sum(da_h, r * h_old)", "_outer_sum(da_h, h_old)", "gradient"),
-    "gru forgets a transpose": ("gru", "_times(W_r.swapaxes(1, 2), da_r[t])", "_times(W_r, da_r[t])", "gradient"),
+    "gru forgets the reset gate in dW": ("gru", "_outer_sum(da_h, rh)", "_outer_sum(da_h, h_old)", "gradient"),
+    "gru forgets a transpose": ("gru", "_times(W.swapaxes(-1, -2), da_h[t])", "_times(W, da_h[t])", "gradient"),
     "gru resets after the product": ("gru", "_times(W, r[t] * h)", "r[t] * _times(W, h)", "value"),
     "gru leaves dh0 sorted": ("gru", "dh0[order] = dh_later", "dh0[:] = dh_later", "gradient of input 4"),
     "attention forgets the scale in dQ": ("attention", "dS @ K * scale", "dS @ K", "gradient of input 0"),
