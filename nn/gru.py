@@ -41,24 +41,24 @@ def gru(x: Tensor, w_x: Tensor, w_h: Tensor, bias: Tensor, lengths: Any = None, 
     expect_shape(h0, (len(order), units * H), "h0")
     tokens = len(places)
     W_x = w_x.data.reshape(3, units * H, D)
-    W_zr, W = w_h.data[:2], w_h.data[2]  # the halves that multiply h; the two gates are taken together
+    W_h = w_h.data
+    W_hT = xp.ascontiguousarray(W_h.swapaxes(2, 3))  # states are rows here, so W h is h Wᵀ
 
     X = x.data.reshape(-1, D)[places]  # (tokens, D), in the order of the loop
     gates = (X @ W_x.swapaxes(1, 2)).reshape(3, tokens, units, H)
     gates += bias.data[:, None]
     zr, (z, r, h_hat) = gates[:2], gates  # each starts as its x half, and the loop completes it
-    h_old = xp.empty_like(z)
-    states = xp.zeros((math.prod(x.shape[:-1]), units, H), z.dtype)
+    h_old, h_new = xp.empty_like(z), xp.empty_like(z)
 
     h = h0.data.reshape(-1, units, H)[order]
     for t in steps:
         h = h_old[t] = h[: t.stop - t.start]  # (n, units, H), the sequences still running
-        _sigmoid(zr[:, t] + _times(W_zr, h), out=zr[:, t])
-        xp.tanh(h_hat[t] + _times(W, r[t] * h), out=h_hat[t])
-        h = states[places[t]] = h + z[t] * (h_hat[t] - h)
+        _sigmoid(zr[:, t] + _times(h, W_hT[:2]), out=zr[:, t])  # both gates at once
+        xp.tanh(h_hat[t] + _times(r[t] * h, W_hT[2]), out=h_hat[t])
+        h = xp.add(h, z[t] * (h_hat[t] - h), out=h_new[t])
 
     def backward(dstates: Array) -> Grads:
-        dstates = dstates.reshape(-1, units, H)
+        dh_new = dstates.reshape(-1, units, H)[places]
         # da is the gradient of what goes into σ, σ and tanh. Each starts as a local slope, and the loop completes it.
         da_z, da_r, da_h = da = xp.empty_like(gates)
         kept, rh = 1 - z, r * h_old
@@ -69,25 +69,24 @@ def gru(x: Tensor, w_x: Tensor, w_h: Tensor, bias: Tensor, lengths: Any = None, 
         dh_later = xp.zeros((len(order), units, H), da.dtype)  # what comes back from the next step
         for t in reversed(steps):
             n = t.stop - t.start
-            dh = dh_later[:n] + dstates[places[t]]
+            dh = dh_later[:n] + dh_new[t]
             da_z[t] *= dh
             da_h[t] *= dh
-            drh = _times(W.swapaxes(-1, -2), da_h[t])
+            drh = _times(da_h[t], W_h[2])
             da_r[t] *= drh
-            via_z, via_r = _times(W_zr.swapaxes(-1, -2), da[:2, t])
+            via_z, via_r = _times(da[:2, t], W_h[:2])
             dh_later[:n] = dh * kept[t] + drh * r[t] + via_z + via_r  # the old h had four paths
 
         # Every step uses the same weights, so dW = Σ_t da_t input_tᵀ: one product over all the tokens.
         dw_h = xp.stack([_outer_sum(da_z, h_old), _outer_sum(da_r, h_old), _outer_sum(da_h, rh)])
         dA = da.reshape(3, tokens, units * H)
         dw_x = (dA.swapaxes(1, 2) @ X).reshape(w_x.shape)
-        dx = xp.zeros((math.prod(x.shape[:-1]), D), da.dtype)
-        dx[places] = (dA @ W_x).sum(0)
+        dx = _unpack((dA @ W_x).sum(0), places, x.shape)
         dh0 = xp.empty_like(dh_later)
         dh0[order] = dh_later
-        return dx.reshape(x.shape), dw_x, dw_h, da.sum(1), dh0.reshape(h0.shape)
+        return dx, dw_x, dw_h, da.sum(1), dh0.reshape(h0.shape)
 
-    return record(states.reshape(*x.shape[:-1], units * H), (x, w_x, w_h, bias, h0), backward)
+    return record(_unpack(h_new, places, (*x.shape[:-1], units * H)), (x, w_x, w_h, bias, h0), backward)
 
 
 def _sigmoid(a: Array, out: Array) -> None:
@@ -95,10 +94,10 @@ def _sigmoid(a: Array, out: Array) -> None:
         xp.divide(1, 1 + xp.exp(-a), out=out)
 
 
-def _times(W: Array, h: Array) -> Array:
-    """y[i, u] = W[u] h[i, u]: each unit's own matrix (..., units, H, H) times its own states (..., n, units, H)."""
+def _times(h: Array, W: Array) -> Array:
+    """y[i, u] = h[i, u] W[u]: each unit's own rows (..., n, units, H) times its own matrix (..., units, H, H)."""
     y = xp.empty(W.shape[:-3] + h.shape[-3:], h.dtype)
-    xp.matmul(h.swapaxes(-3, -2), W.swapaxes(-1, -2), out=y.swapaxes(-3, -2))
+    xp.matmul(h.swapaxes(-3, -2), W, out=y.swapaxes(-3, -2))
     return y
 
 
@@ -126,6 +125,13 @@ def _pack(shape: tuple[int, ...], lengths: Any) -> tuple[Array, Array, list[slic
     step, sequence = np.nonzero(running)
     ends = np.cumsum(running.sum(1)).tolist()
     return to_device(order), to_device(starts[order[sequence]] + step), list(map(slice, [0, *ends], ends))
+
+
+def _unpack(packed: Array, places: Array, shape: tuple[int, ...]) -> Array:
+    """Each token's vector back in its place, and zeros on padding."""
+    unpacked = xp.zeros((math.prod(shape[:-1]), shape[-1]), packed.dtype)
+    unpacked[places] = packed.reshape(len(places), shape[-1])
+    return unpacked.reshape(shape)
 
 
 class GRU(Module):

@@ -10,10 +10,14 @@ from nn.backend import Array, to_device, xp
 def sum_rows(ids: np.ndarray, rows: Array, count: int) -> Array:
     """total[i] = the sum of every rows[k] with ids[k] = i"""
     width = rows.shape[1]
-    total = xp.zeros(count * width, rows.dtype)
-    cells = to_device(ids * width)[:, None] + xp.arange(width)
-    xp.add.at(total, cells.ravel(), rows.ravel())  # `+=` would count a repeated id once; flat indices are the fast path
-    return total.reshape(count, width)
+    total = xp.zeros((count, width), rows.dtype)
+    # `total[ids] += rows` would count a repeated id once. add.at counts each, but slowly, so it gets only the repeats.
+    distinct, firsts = np.unique(ids, return_index=True)
+    total[to_device(distinct)] = rows[to_device(firsts)]
+    if len(repeats := np.delete(np.arange(len(ids)), firsts)):
+        cells = to_device(ids[repeats] * width)[:, None] + xp.arange(width)  # flat indices are its fast path
+        xp.add.at(total.reshape(-1), cells.ravel(), rows[to_device(repeats)].ravel())
+    return total
 
 
 @dataclass
