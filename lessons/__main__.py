@@ -9,7 +9,7 @@ from data.errors import InputError
 try:
     from lessons import build, grade, notebooks
 except ModuleNotFoundError as error:
-    sys.exit(f'error: {error.name} is not installed: pip install "attention-by-hand[lessons]"')
+    sys.exit(f"error: {error.name} is not installed: pip install jupyter jupytext nbclient")
 
 
 def main(argv: list[str] | None = None) -> None:
