@@ -107,6 +107,9 @@ EXERCISES = [
             "every leaf starts at 1 in your answer. Nudging x moves no other leaf, so the others start at 0.": (
                 partial(forward_mode, other_leaves=1)
             ),
+            "every slope is 0 in your answer. x is a leaf too: see that it starts at 1, and is not then set to 0.": (
+                lambda nodes, x: dict.fromkeys(nodes, 0)
+            ),
             "only a node's last input counts in your answer. Each input brings a term, and the terms add.": (
                 partial(forward_mode, combine=lambda terms: terms[-1])
             ),
@@ -119,7 +122,7 @@ EXERCISES = [
             "you add up the local slopes alone. Multiply each by the slope that has reached that input.": (
                 partial(forward_mode, term=lambda local, slope: local)
             ),
-            "in q * q the same node is both inputs, and you count it once. It has two arrows, and both add.": (
+            "when one node is both inputs of an op, as in a * a, you count it once. It has two arrows, and both add.": (
                 partial(forward_mode, pair=lambda inputs, slopes: dict(zip(inputs, slopes)).items())
             ),
         },

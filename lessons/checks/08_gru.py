@@ -25,6 +25,8 @@ def reset_after(slip: str = "") -> Callable:
         da_z, da_r = (dz, dr) if slip == "no sigmoids" else (dz * z * (1 - z), dr * r * (1 - r))
         paths = {"kept": dh_new * (1 - z), "candidate": U @ dp, "update gate": U_z @ da_z, "reset gate": U_r @ da_r}
         dU = np.outer(da if slip == "dU without r" else dp, h)
+        if slip == "U not transposed":
+            paths["candidate"] = matrices[2] @ dp
         if slip == "r after U":
             paths["candidate"] = (U @ da) * r
         if slip == "dU as before":
@@ -91,6 +93,7 @@ EXERCISES = [
             "the transposes are missing. If p = U h, then h gets Uᵀ dp. Square matrices raise no error for this.": (
                 reset_after("no transposes")
             ),
+            "the candidate's path lacks its transpose. If p = U h, then h gets Uᵀ dp.": reset_after("U not transposed"),
             "the slope of tanh is missing: da = dĥ ∘ (1 − ĥ²).": reset_after("no tanh"),
             "dz and dr must go through their sigmoids, with slopes z (1 − z) and r (1 − r), before the matrices.": (
                 reset_after("no sigmoids")

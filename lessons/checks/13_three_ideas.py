@@ -57,10 +57,8 @@ def two_way(
     return answer
 
 
-def two_way_with_the_short_form(Z: Array, v_P: Array, v_Q: Array, dY_P: Array, dY_Q: Array) -> Array:
-    A = softmax(Z, 0)
-    through_A = A * (dY_P @ v_Q.T - (dY_P * (A @ v_Q)).sum(1, keepdims=True))
-    return through_A + through_softmax(softmax(Z, 1), v_P @ dY_Q.T, 1)
+def two_way_with_dB_transposed(Z: Array, v_P: Array, v_Q: Array, dY_P: Array, dY_Q: Array) -> Array:
+    return through_softmax(softmax(Z, 1), dY_Q @ v_P.T, 1)
 
 
 def two_way_by_the_engine(Z: Array, v_P: Array, v_Q: Array, dY_P: Array, dY_Q: Array) -> Array:
@@ -73,7 +71,7 @@ def two_way_by_the_engine(Z: Array, v_P: Array, v_Q: Array, dY_P: Array, dY_Q: A
 EXERCISES = [
     Exercise(
         "diagonal_backward",
-        inputs=lambda rng: tuple(rng.standard_normal(size) for size in [(6, 4), 3, (6, 4)]),
+        inputs=lambda rng: tuple(rng.standard_normal(size) for size in [(6, 4), (3,), (6, 4)]),
         right=diagonal(),
         results=["dS", "dw"],
         slips={
@@ -99,6 +97,12 @@ EXERCISES = [
             "offset t is kept at index t + 1, in w and in dw. In Python, w[-1] is the last weight.": (
                 diagonal_with_w_at_t
             ),
+            "dw is right, but dS takes the wrong weights. Offset t is kept at w[t + 1].": (
+                lambda *given: diagonal()(given[0], np.roll(given[1], 1), given[2])
+            ),
+            "the values are right, but dw is a list. Make it an array, with np.array.": (
+                lambda *given: (diagonal()(*given)[0], list(diagonal()(*given)[1]))
+            ),
             "the values are right, but in the wrong order. Return dS first, then dw.": (
                 lambda *given: diagonal()(*given)[::-1]
             ),
@@ -113,9 +117,8 @@ EXERCISES = [
         slips={
             "that is only the path through A. Z also made B, and the two paths add.": two_way(paths=(1, 0)),
             "that is only the path through B. Z also made A, and the two paths add.": two_way(paths=(0, 1)),
-            "A is a softmax down each column, so its backward sum runs down the column too: axis 0.": (
-                two_way(backward=(1, 1))
-            ),
+            "A is a softmax down each column, so its backward sum runs down the column too: axis 0."
+            " (Lesson 9's short form, dY · Y, is a sum along a row.)": two_way(backward=(1, 1)),
             "B is a softmax along each row, so its backward sum runs along the row too: axis 1.": (
                 two_way(backward=(0, 0))
             ),
@@ -125,8 +128,11 @@ EXERCISES = [
             "A and B have changed places. By columns means that each column adds up to 1, which is axis 0.": (
                 two_way(forward=(1, 0), backward=(1, 0))
             ),
-            "lesson 9's short form, dY · Y, is a sum along a row. By columns, sum A ∘ dA down each column.": (
-                two_way_with_the_short_form
+            "dA and dB must both have shape (n, m), and one is (m, n). Mind that dY_Q v_Pᵀ is the gradient of Bᵀ.": (
+                two_way_with_dB_transposed
+            ),
+            "a sum along the rows has shape (n,), which lines up with m. Keep it a column, with keepdims=True.": (
+                lambda *given: given[0] - given[0].sum(1)
             ),
             "that is dA + dB. Each must first go back through its own softmax.": two_way(
                 through=lambda A, dA, axis: dA

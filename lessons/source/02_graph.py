@@ -52,8 +52,9 @@ plt.show()
 # = (1 - L^2) \cdot 1 \cdot x.
 # $$
 #
-# The paths from $w$, $x$ and $b$ all end in the same way. So start at that end, and work from right to left, and each
-# product is made only once. As in lesson 1, `ds` means $\partial L / \partial s$.
+# The paths from $w$, $x$ and $b$ all end with the arrow from $s$ to $L$, so all three products have the factor
+# $1 - L^2$. If we start at that end and work from right to left, what they share is computed only once. As in lesson 1,
+# `ds` means $\partial L / \partial s$.
 #
 # | Op | Is given | Hands back |
 # |---|---|---|
@@ -148,10 +149,14 @@ plt.show()
 #
 # ## The order matters
 #
-# We could not fill in the row of `da` until the sums `dc` and `dd` were complete. So a node may take its turn only
-# **after every node that uses it**. Such an order is called a *reverse topological order*, and there is an easy way to
-# get one. An op cannot use a number that does not exist yet, so every user of a node is newer than that node. Take the
-# nodes from the newest to the oldest.
+# We could not fill in the row of `da` until the sums `dc` and `dd` were complete. A node's *turn* is the moment when it
+# hands its gradient back to its inputs, and it must come **after the turn of every node that uses it**. Such an order
+# is called a *reverse topological order*, and there is an easy way to get one. An op cannot use a number that does not
+# exist yet, so every user of a node is newer than that node. Take the nodes from the newest to the oldest, which is
+# what `born` is for.
+#
+# In the code, the *root* is the node that we differentiate, our $L$. The dict `grads` has the nodes themselves as its
+# keys, and holds each one's sum so far.
 
 
 # %%
@@ -193,7 +198,8 @@ plt.show()
 # ## Check it
 #
 # Now the gradient check of lesson 1, at a random point, on a function that uses all three ops and uses several nodes
-# twice. The measured side runs only the forward pass, so it owes nothing to our backward functions.
+# twice. The measured side runs only the forward pass, so it owes nothing to our backward functions. Each `h` is a row
+# of `eps * np.eye(...)`, which nudges one input and leaves the others alone.
 
 
 # %%
@@ -276,8 +282,9 @@ lessons.show(nn.Tensor.__mul__)
 
 # %% [markdown]
 # And here is the backward pass. Find our loop in it: `_newest_first`, the call `backward(dy)`, and the line marked
-# "paths add". An `edge` leads to an input, and `upstream` is the root's own gradient, our 1. The rest frees memory as
-# it goes, and checks what each backward function returns. `_fit` is for lesson 3, and `RowGradient` for lesson 7.
+# "paths add". An `edge` leads to an input, and `upstream` is the root's own gradient, our 1. Only the gradients in
+# `kept`, those of the leaves that asked for one, are returned. The rest frees memory as it goes, and checks what each
+# backward function returns. `_fit` is for lesson 3, and `RowGradient` for lesson 7.
 
 # %%
 lessons.show(nn.graph.gradients)
@@ -301,7 +308,8 @@ assert (A.grad, B.grad) == (grads[a], grads[b])
 
 # %% [markdown]
 # One difference will matter when you train a network. Our `gradients` starts afresh at each call, but `backward` *adds*
-# to `.grad`, so that a loss can be handled in several parts. Between two steps of training you must clear it.
+# to `.grad`, so that a loss can be handled in several parts. Between two steps of training you must clear it. (A
+# backward pass uses its graph up, so we call `example` again each time to make a new one.)
 
 # %%
 example(A, B).backward()
@@ -324,7 +332,8 @@ print("cleared, then once more:", A.grad, B.grad)
 # <details><summary>Hint</summary>
 #
 # $a / b = a \cdot b^{-1}$. In the graph, two arrows leave $a$: one to $s$, and one straight to $L$. To test your
-# result, think what doubling both $a$ and $b$ does to $L$: it follows that `a * da + b * db` must be 0.
+# result, nudge $a$ by $\varepsilon a$ and $b$ by $\varepsilon b$. That scales the top and the bottom of the fraction
+# alike, so $L$ does not move, and `a * da + b * db` must be 0.
 #
 # </details>
 
@@ -381,7 +390,7 @@ lessons.check("divide_backward", divide_backward)
 # that gives $\partial y / \partial x$ for each node $y$. Do not call `gradients`. On the graph that we drew,
 # `forward_mode(newest_first(L)[::-1], a)[L]` should be 25.
 #
-# It needs one pass for each leaf, which is why a network, with a million leaves and one loss, goes backward.
+# Forward mode needs one pass for each leaf, which is why a network, with a million leaves and one loss, goes backward.
 #
 # <details><summary>Hint</summary>
 #
@@ -413,7 +422,8 @@ lessons.check("forward_mode", forward_mode)
 # answers are right. The cell tries it on a number that is doubled `depth` times, and counts the turns taken.
 #
 # Try a `depth` of 5, 10 and 20. How does the count grow, and why? How many turns does `gradients` take? At a million
-# turns a second, how long would a depth of 50 take, which is a short sentence for the networks of lesson 8?
+# turns a second, how long would a depth of 50 take? (Work it out: do not run it. The networks of lesson 8 are deeper
+# than that when they read one sentence.)
 #
 # <details><summary>Hint</summary>
 #

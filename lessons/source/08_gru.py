@@ -46,8 +46,9 @@ plt.show()
 # $\partial L / \partial h$, and $\circ$ multiplies element by element. One step back is two moves:
 #
 # 1. Through the $\tanh$, as in lesson 1: $da_t = dh_t \circ (1 - h_t^2)$.
-# 2. Through the product. In $a_i = \sum_j (W_h)_{ij} \, h_j + \dots$ the element $h_j$ appears in every $a_i$, with
-#    slope $(W_h)_{ij}$. So $dh_j = \sum_i (W_h)_{ij} \, da_i$, which is $dh_{t-1} = W_h^\top da_t$.
+# 2. Through the product. Drop the $t$ for a moment, and let $i$ and $j$ count the elements of $a_t$ and $h_{t-1}$. In
+#    $a_i = \sum_j (W_h)_{ij} \, h_j + \dots$ the element $h_j$ appears in every $a_i$, with slope $(W_h)_{ij}$.
+#    So $dh_j = \sum_i (W_h)_{ij} \, da_i$, which is $dh_{t-1} = W_h^\top da_t$.
 #
 # To go back $k$ steps, the gradient is multiplied $k$ times by the same matrix, and by $k$ slopes of $\tanh$, none of
 # them above 1. Predict what that does to its length. Here we follow it back through 50 random words, with $W_h$ drawn
@@ -181,8 +182,8 @@ plt.show()
 # | $y = \sigma(a)$, or $y = \tanh a$ | $da = dy \circ y \circ (1 - y)$, or $da = dy \circ (1 - y^2)$ |
 # | $a = W v + b$ | $dv = W^\top da$, $dW = da \, v^\top$ and $db = da$ |
 #
-# In the last row $da \, v^\top$ is the *outer product*, with the elements $da_i \, v_j$: the weight $W_{ij}$ appears
-# only in $a_i$, where it multiplies $v_j$.
+# In the last row, $dv$ is the one that we found for the plain network. And $da \, v^\top$ is the *outer product*, with
+# the elements $da_i \, v_j$: the weight $W_{ij}$ appears only in $a_i$, where it multiplies $v_j$.
 #
 # **Step 1: the blend.** One element is $h'_i = (1 - z_i) \, h_i + z_i \, \hat h_i$. Its slope is $z_i$ for $\hat h_i$,
 # and $1 - z_i$ for $h_i$. The gate $z_i$ appears twice, with the slopes $-h_i$ and $\hat h_i$. So
@@ -352,7 +353,8 @@ report(our_gru, X, h, *weights)
 # of $\tanh$. Over $k$ steps it multiplies the gradient by $k$ factors of $1 - z$, and the network chooses those.
 #
 # We can choose them too, through the bias. With $b_z = 0$ the gate is about $1/2$. With $b_z = -3$ it is about
-# $\sigma(-3) = 0.05$. Here is the experiment of the first section again, on the same 50 words.
+# $\sigma(-3) = 0.05$, and 50 steps should leave about $0.95^{50} = 0.08$ of the gradient. Here is the experiment of the
+# first section again, on the same 50 words.
 
 # %%
 wide = random_weights(H, D)
@@ -402,16 +404,52 @@ for ax, (title, order) in zip(axes, orders.items()):
 plt.show()
 
 # %% [markdown]
-# Here is the source. You need not follow the bookkeeping. Find the four equations in the forward loop, and then our
-# six steps, with the four paths, in `backward`.
+# Here is the source. It takes the weights already split, as `w_x` and `w_h`. Skip the checks at the top, and read the
+# two loops with this key:
+#
+# | In the source | Means |
+# |---|---|
+# | `X` | The real words, `tokens` in all, taken column by column from the right-hand picture |
+# | `places`, `order` | Where each of those words was in `x`, and the sentences from the longest to the shortest |
+# | `t`, `n` | One column: `t` is a *slice* of the packed words, not a number, and `n` sentences are still running |
+# | `z, r, h_hat` | The three parts of `gates`. `zr` is the first two, so writing to it changes `z` and `r` |
+# | `f(a, out=b)` | `b[...] = f(a)`, with no new array made |
+# | `_times(h, W)` | `h @ W` for each unit. States are rows, so `W_hT` gives our $W h$, and `W_h` our $W^\top da$ |
+#
+# **Forward,** `gates` starts as $W_x x + b$, for every word. The loop adds the half that needs $h$. Both gates multiply
+# the same $h$, so one product and one sigmoid serve the two. The candidate must wait for $r$. The last line is our
+# blend, rearranged as $h' = h + z \circ (\hat h - h)$.
 
 # %%
 lessons.show(nn.gru)
 
 # %% [markdown]
-# It takes the weights already split: `w_x` is (3, units, H, D), `w_h` is (3, units, H, H) and `bias` is (3, units, H),
-# where the 3 runs over $z$, $r$ and $\hat h$. Let us hand it ours, as one unit and a batch of one sentence, and compare
-# the states and all eight gradients.
+# **Backward,** our steps are regrouped. Put steps 1 to 4 together, and each $da$ is a gradient times a bracket:
+#
+# $$
+# \begin{aligned}
+# da_z &= dh' \circ \big[ (\hat h - h) \circ z \circ (1 - z) \big], \\
+# da &= dh' \circ \big[ z \circ (1 - \hat h^2) \big], \\
+# da_r &= ds_{:H} \circ \big[ h \circ r \circ (1 - r) \big].
+# \end{aligned}
+# $$
+#
+# The brackets hold only values from the forward pass, so the three `xp.multiply` lines compute them for all the words,
+# before the loop. They are stored in `da_z`, `da_h` (our $da$) and `da_r`, which become gradients only when the loop's
+# `*=` brings in the other factor. The source's `da` is the three together. In the loop:
+#
+# | In the source | Ours |
+# |---|---|
+# | `dh = dh_later[:n] + dh_new[t]` | $dh'$: what comes from the later step, plus what comes from outside |
+# | `drh`, the gradient of `rh` | $ds_{:H}$, from step 2 |
+# | `via_z, via_r`, again in one product | $(dv_z)_{:H}$ and $(dv_r)_{:H}$, from step 4 |
+# | `dh * kept[t] + drh * r[t] + via_z + via_r` | The four paths of step 5 |
+#
+# No earlier step needs $dx$ or the weights' gradients (step 6), so those are computed after the loop, for all the words
+# at once. `_outer_sum` is the sum of the outer products.
+#
+# Is it really the same function? Let us cut our weights at column $H$, hand them over as one unit and a batch of one
+# sentence, and compare the states and all eight gradients.
 
 
 # %%
@@ -433,7 +471,8 @@ assert all(np.allclose(ours, theirs) for ours, theirs in zip(*results))
 
 # %% [markdown]
 # The layer `nn.GRU` holds the three weights for you. With two units and the four sentences of the picture, one call
-# does what our `read` does in eight.
+# does what our `read` does in eight. (`.double()` turns a layer's weights from float32 to float64, so that we can
+# compare closely.)
 
 # %%
 nn.manual_seed(0)
@@ -517,8 +556,8 @@ plt.show()
 
 # %% [markdown] tags=["solution"]
 # **Solution.** The blend and the $\tanh$ are as before: $dz = dh' \circ (\hat h - h)$ and
-# $da = dh' \circ z \circ (1 - \hat h^2)$. Then steps 2 and 3 change places. With $p = U h$, the gradient first meets
-# the product $r \circ p$, and only then the matrix:
+# $da = dh' \circ z \circ (1 - \hat h^2)$. Then the matrix of step 2 and the reset of step 3 change places, which alters
+# $dU$ in step 6 too. With $p = U h$, the gradient first meets the product $r \circ p$, and only then the matrix:
 #
 # $$
 # dr = da \circ p, \qquad dp = da \circ r, \qquad dh_{\text{candidate}} = U^\top dp, \qquad dU = dp \, h^\top.

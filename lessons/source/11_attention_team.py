@@ -6,8 +6,8 @@
 #
 # One network is to do two jobs: judge film reviews, and answer questions about pictures. You could give it one wide
 # GRU. In *All for One: Multi-Modal, Multi-Tasking*, McCann and Roth give it a team of narrow ones, and let attention
-# decide how much each is heard. They report that the team does better with fewer weights, and that its members divide
-# the work between them without being told to.
+# decide how much each is heard. They report that the team does better on the pictures, with fewer weights, and that its
+# members divide the work between them without being told to.
 #
 # **Why is a team cheaper than one wide GRU, and do its members really specialise?**
 #
@@ -52,7 +52,8 @@ plt.show()
 # %% [markdown]
 # Of each state-to-state matrix, only $N$ blocks of $(H/N)^2$ are left, which is $H^2 / N$. The weights from the words
 # do not shrink, since every element still reads the whole word. Here are the paper's sizes, with $D = 300$. Its team of
-# ten has an eleventh GRU, the *leader*, which we shall meet in a moment.
+# ten has an eleventh GRU, the *leader*, which we shall meet in a moment. **From here on, $H$ is the width of one
+# unit,** not of the whole team.
 
 # %%
 print(f"{'':26}{'state to state':>15}{'the rest':>11}{'in all':>11}")
@@ -136,7 +137,8 @@ plt.show()
 # $$
 #
 # Each of the $N$ units reads $x_0, x_1, \dots$ and ends in a state $m_i$ of $H$ numbers. The leader is one more GRU. It
-# reads the same input, and ends in a state $e$.
+# reads the same input, and ends in a state $e$. That state never goes into the blend. Its only use is to help to score
+# the units.
 #
 # **Attend.** Each unit gets a score, from its own state joined to the leader's. A softmax over the units turns the
 # scores into shares $a_i$, and the states are blended in those shares:
@@ -271,16 +273,18 @@ class Team(nn.Module):
 # ## The same thing in `models/`
 #
 # Here is the heart of the real model. It needs no backward function of its own, because it builds the blend from the
-# engine's ops. With $N = 1$ it is the paper's baseline: one GRU and no leader.
+# engine's ops. Its `embed` and `read` together are our `read`, and give the last state of every GRU, with the leader's
+# at the end. With $N = 1$ it is the paper's baseline: one GRU and no leader.
 
 # %%
 lessons.show(AttentionTeam.forward)
 lessons.show(AttentionTeam.attend)
 
 # %% [markdown]
-# We gave our weights the same names, so we can copy them across. The real model takes its questions one after another,
-# with no padding. On a mixed batch, the two must give the same logits, the same shares and the same gradient for every
-# weight: ours by the five steps above, and the real one's by the engine.
+# We gave our weights the same names, so we can copy them across: `state_dict` gives a model's weights by name, and
+# `load_state_dict` takes them in. The real model takes its questions one after another, with no padding. On a mixed
+# batch, the two must give the same logits, the same shares and the same gradient for every weight: ours by the five
+# steps above, and the real one's by the engine.
 
 # %%
 nn.manual_seed(0)
@@ -393,8 +397,9 @@ for seed, a in enumerate(shares):
 
 # %% [markdown]
 # The printed lines sort the kinds by their mean share. "The paper's order" means that the two-answer kinds are together
-# at one end. Your numbers may differ from those in a saved copy of this notebook, because training magnifies each
-# machine's rounding. So here is also what we saw in a longer trial, with the seeds 0 to 11.
+# at one end. That is a generous test: yes/no may be next to sentiment in the order, and yet far nearer to the open
+# kinds in its share. Your numbers may differ from those in a saved copy of this notebook, because training magnifies
+# each machine's rounding. So here is also what we saw in a longer trial, with the seeds 0 to 11.
 #
 # 1. **Does the share depend on the kind of question?** Often. In seven runs of the twelve, the bars differed by more
 #    than 0.1, although nobody had told the model about kinds. In the other five they were nearly level, and those teams
@@ -436,7 +441,7 @@ for seed, (team, a) in enumerate(zip(teams, shares)):
 # The bound cuts both ways. Short of large biases, no unit is ever silenced, so each goes on being taught. But a score
 # near $\pm 1$ has a slope $1 - c_i^2$ near 0, and by step 3 the attention then all but stops learning. If both scores
 # are stuck at the same end, $a_1$ is $\sigma(b_1 - b_2)$ whatever the question. In the plot, that shows as a dense,
-# flat row of dots.
+# flat row of dots near the middle. A dense row at the edge of the window is two scores stuck at opposite ends.
 #
 # ## Exercises
 #
@@ -509,7 +514,8 @@ lessons.check("choosing_leader_backward", choosing_leader_backward)
 # ### Exercise 3 (write): count every weight
 #
 # We counted only the GRUs. Write a formula for the number of weights, biases included, in a whole `Team` that knows `V`
-# words and `A` answers and has `N` units, where `N` is at least 2. Use arithmetic only: do not build a model.
+# words (`<unknown>` is one of them) and `A` answers. Its word vectors have `D` numbers, and it has `N` units, at least
+# 2, each of width `H`. Use arithmetic only: do not build a model.
 #
 # Then try it with 20,000 words, 3,000 answers, $D = 300$, $H = 100$ and $N = 10$. Are most of the weights in the GRUs?
 #
@@ -542,8 +548,8 @@ lessons.check("team_size", team_size)
 # ### Exercise 4 (try and explain): overrule the attention
 #
 # A large share shows that a unit is *heard*. It does not show that the unit is *needed*. To test that, take the choice
-# away from the trained teams, and give every question the same shares. Try `[1, 0]`, `[0, 1]` and `[0.5, 0.5]` below,
-# and compare the results with the table of accuracies above.
+# away from the trained teams, and give every question the same shares. Call `overrule` below with `[1, 0]`, `[0, 1]`
+# and `[0.5, 0.5]`, and compare the results with the table of accuracies above.
 #
 # Which does more harm: silencing a unit, or evening out the shares? If a kind of question suffers when a unit is
 # silenced, does that prove that the other unit knows nothing about it?
@@ -584,8 +590,8 @@ for fixed_shares in ([1, 0], [0, 1], [0.5, 0.5]):
 # ## On the real data
 #
 # These commands are for a terminal. The first trains the full-sized team on the whole of the generated tasks. The other
-# two download the Stanford Sentiment Treebank and the VQA questions, and train the two rivals of our first table, which
-# takes far longer.
+# two download the paper's data, which is the reviews of the Stanford Sentiment Treebank and the questions of VQA
+# (Visual Question Answering). They train the two rivals of our first table, which takes far longer.
 #
 # ```sh
 # python -m models.ateam train
@@ -595,5 +601,5 @@ for fixed_shares in ([1, 0], [0, 1], [0.5, 0.5]):
 #
 # As they stand, those two see the questions but not the photographs. For those, add `--features FILE`, with a file from
 # lesson 10's `features` command. With the photographs, the paper reports 41.44% on VQA for the team and 40.90% for the
-# wide GRU, and 80.50% against 81.42% on the reviews. Before you believe a gap of that size in your own runs, repeat
-# them with another `--seed`.
+# wide GRU, but on the reviews the wide GRU is ahead, with 81.42% against 80.50%. Before you believe a gap of that size
+# in your own runs, repeat them with another `--seed`.

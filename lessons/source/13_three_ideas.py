@@ -97,8 +97,9 @@ plt.show()
 # $$
 #
 # Only the second line is new. Read $K[h, g, t]$ as "how much head $h$ heeds the score that head $g$ gave to the word
-# $t$ places to the right". A score beyond either end counts as 0. Our pattern had $K[0, 0, -2] = K[0, 1, -1] = 1$. An
-# array's index starts at 0, so the code keeps offset $t$ at `K[h, g, t + 2]`.
+# $t$ places to the right". A score beyond either end counts as 0. To make our pattern the new score of head 0, set
+# $K[0, 0, -2] = K[0, 1, -1] = 1$, and all else to 0. An array's index starts at 0, so the code keeps offset $t$ at
+# `K[h, g, t + 2]`.
 
 
 # %%
@@ -124,8 +125,9 @@ print(convolve(scores[:2, None, :], by_hand)[0])  # two heads, one query; head 0
 #
 # ### Its gradient
 #
-# Lesson 9 takes us back through the last two lines, as far as $dC$. We must get from there to $dK$ and $dS$, and the
-# method is the usual one: pick an element, find the outputs that it appears in, and add up.
+# Lesson 9 takes us back through the last two lines, as far as $dC$. It also takes us from $dS$ to $dq$ and $dk$. The
+# gap is from $dC$ to $dK$ and $dS$, and the method is the usual one: pick an element, find the outputs that it appears
+# in, and add up.
 #
 # **A weight** $K[h, g, t]$ appears in $C_h[i, j]$ for every $i$ and $j$, and in no other head's $C$. Its slope there is
 # the score that it multiplies:
@@ -233,7 +235,8 @@ for zero_first in (True, False):
 #
 # In *cross-attention* the passage reads the question. The queries come from the $n$ words of the passage, and the keys
 # and values from the $m$ words of the question. So a table of scores has a row $i$ for each passage word and a column
-# $j$ for each question word, and the kernel slides along the question. Leave the heads aside, and write
+# $j$ for each question word, and the kernel slides along the question. (It always slides along the keys. Those are the
+# passage's words, as in our first example, when the passage attends to itself.) Leave the heads aside, and write
 # $Z = C / \sqrt d$ for what goes into the softmax. There are two ways to take it:
 #
 # $$
@@ -304,7 +307,8 @@ report(lambda Z: by_columns(Z, backward_axis=1), Z)
 #
 # The model's function is our `attention_shares`, with a batch axis in front. It takes $q$ and $k$ with the words before
 # the heads, which is why it swaps axes. And it leaves the convolution to lesson 10's `nn.conv2d`: the scores are a
-# picture with $H$ channels, and the kernel is 1 high and 5 wide. Its comments say $a$ and $b$ for our $n$ and $m$.
+# picture with $H$ channels, and the kernel is 1 high and 5 wide. Its `masks` are our `real_queries` and `real_keys`,
+# and its comments say $a$ and $b$ for our $n$ and $m$.
 
 # %%
 lessons.show(conv_attention.attention_weights)
@@ -333,9 +337,11 @@ print("The same output and the same four gradients, by rows and by columns.")
 # ## From attention to a layer
 #
 # An attention *block* wraps this in four linear layers, as in lesson 9: three make $q$, $k$ and $v$, and one mixes the
-# joined heads. Write $P$ for the vectors of the passage and $Q$ for those of the question, a row for each word. FABIR's
-# *processing layer* is made of two blocks, Self and Cross, and two small networks FF, which work on each word alone:
-# linear, relu, linear. Every step adds its result to its input, and then applies a layer norm, LN.
+# joined heads. Write $P$ for the vectors of the passage and $Q$ for those of the question, a row for each word. (This
+# $Q$ is not lesson 9's queries, which are now $q$.) FABIR's *processing layer* is made of two blocks, Self and Cross,
+# and two small networks FF, which work on each word alone: linear, relu, linear. Self makes $q$, $k$ and $v$ from its
+# one argument. Cross makes $q$ from its first, and $k$ and $v$ from its second. Every step adds its result to its
+# input, and then applies a layer norm, LN.
 #
 # $$
 # \begin{aligned}
@@ -345,9 +351,9 @@ print("The same output and the same four gradients, by rows and by columns.")
 # \end{aligned}
 # $$
 #
-# It hands on $P_3$ and $Q_2$. One Self serves both texts, and the question never reads the passage. In the source the
-# steps to $Q_2$, $P_2$ and $P_3$ are a class of their own, `Exchange`, and each `add_…(x, change)` stands for
-# $\mathrm{LN}(x + \text{change})$.
+# It hands on $P_3$ and $Q_2$. One Self serves both texts, and the question never reads the passage. The first listing
+# is the layer. The second is its `exchange`, which takes the steps to $Q_2$, $P_2$ and $P_3$. Each `add_…(x, change)`
+# stands for $\mathrm{LN}(x + \text{change})$.
 
 # %%
 lessons.show(ProcessingLayer.forward)
@@ -357,13 +363,13 @@ lessons.show(Exchange.forward)
 # ## Idea 3: the reduction layer
 #
 # How many weights has that layer, if its vectors have width $w$? Each block has four $w \times w$ matrices. Each FF
-# widens to $2w$ and narrows again, which takes $4w^2$ too. So there are $16 w^2$, and a few more for the biases, norms
-# and kernels. That is about 160,000 at width 100, but 640,000 at the width of lesson 12's word vectors $\Omega$, which
-# is 200. The authors warn that models built on attention overfit easily, so they want the narrow layers.
-# Something must get from 200 to 100.
+# widens to $2w$ and narrows again, which takes $4w^2$ too. Two blocks and two FFs make $16 w^2$, and a few more for the
+# biases, norms and kernels. That is about 160,000 at width 100, but 640,000 at the width of lesson 12's word vectors
+# $\Omega$, which is 200. The authors warn that models built on attention overfit easily, so they want the narrow
+# layers. Something must get from 200 to 100.
 #
-# Write $E_{200}$ and $E_{100}$ for the position encodings of those widths. The obvious way is to add the positions and
-# then squeeze the sum with a learnt $100 \times 200$ matrix $R$. But
+# Write $E_{200}$ and $E_{100}$ for the position encodings of those widths. Like $\Omega$, they have a row for each
+# word. The obvious way is to add the positions and then squeeze the sum with a learnt $100 \times 200$ matrix $R$. But
 #
 # $$
 # (\Omega + E_{200}) \, R^\top = \Omega R^\top + E_{200} R^\top,
@@ -397,7 +403,8 @@ plt.show()
 #
 # The *reduction layer* avoids both faults. It is one processing layer at the full width, whose self-attention is
 # *decoupled*: the positions help to decide **where** to look, but are kept out of **what** is fetched. They travel in a
-# stream of their own, which has width 100 from the start and goes round $R$.
+# stream of their own, which has width 100 from the start and never passes through $R$. In the picture, $X$ is the
+# stream of content and $T$ the stream of positions.
 
 # %%
 boxes = {"words": "$\\Omega$\n200", "wide": "$E_{200}$", "A": "shares $A$", "narrow": "$E_{100}$"}
@@ -408,7 +415,8 @@ draw.graph(boxes, arrows, title="The passage's way through the reduction layer, 
 plt.show()
 
 # %% [markdown]
-# Each Aff below is a linear layer of its own, with a bias. The cutting into heads, and the joining, are left unwritten.
+# Each Aff below (for *affine*) is a linear layer of its own, with a bias. The shares are those of idea 1, by rows. The
+# cutting into heads, and the joining, are left unwritten.
 #
 # $$
 # \begin{aligned}
@@ -431,8 +439,10 @@ plt.show()
 # $$
 #
 # The engine adds paths by itself, so we need only write the forward pass. We borrow the linear layers, the norms and
-# the kernel from a real reduction layer, so that we can compare with it afterwards. For a wrong version we cut the
-# second path with `detach`, which keeps a tensor's values and lets no gradient through.
+# the kernel from a real reduction layer, so that we can compare with it afterwards. `block.q`, `block.k`, `block.v` and
+# `block.output` are the four Affs that make $A$ and $X_1$, and `position_v` and `position_output` the two that make
+# $T_1$. For a wrong version we cut the second path with `detach`, which keeps a tensor's values and lets no gradient
+# through.
 
 # %%
 nn.manual_seed(0)
@@ -485,7 +495,8 @@ for name, part in [("the reduction layer", layer), ("a processing layer", Proces
     print(f"{name} has {sum(weight.size for weight in part.parameters()):,} weights")
 
 # %% [markdown]
-# FABIR pays for the full width once, and then has three narrow processing layers.
+# The first is our 640,000, with 20,000 for $R$, 20,000 for the two Affs of the positions, and the small parts. FABIR
+# pays for the full width once, and then has three narrow processing layers.
 #
 # ## What each idea is worth
 #
@@ -557,7 +568,7 @@ for name, part in [("the reduction layer", layer), ("a processing layer", Proces
 # $$
 #
 # The forward function is below. `S` and `dC` have shape (n, m), and `w` has shape (3,), with offset $t$ at `w[t + 1]`.
-# Return `dS, dw`. Use NumPy and `shift_both`, but nothing from `nn`.
+# Return `dS, dw`, two arrays with the shapes of `S` and `w`. Use NumPy and `shift_both`, but nothing from `nn`.
 #
 # <details><summary>Hint</summary>
 #
