@@ -20,7 +20,8 @@ _library: ModuleType = np
 
 class _CurrentLibrary:
     def __getattr__(self, name: str) -> Any:
-        return getattr(_library, name)
+        found = vars(self)[name] = getattr(_library, name)  # remembered until `use` changes the library
+        return found
 
 
 class _Generators(threading.local):
@@ -53,6 +54,7 @@ def use(device: str, index: int = 0) -> str:
                 remedy = "it takes an NVIDIA GPU, the CUDA toolkit and `pip install cupy-cuda12x` (or cupy-cuda13x)"
                 raise RuntimeError(f"no usable GPU ({reason}): {remedy}") from cause
     _library, _rng.device = library, None
+    vars(xp).clear()
     return current_device()
 
 

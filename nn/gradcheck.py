@@ -28,8 +28,9 @@ class Report:
         return float(np.nan_to_num(abs(self.analytic - self.numeric) / self.tolerance, nan=np.inf))
 
     def __repr__(self) -> str:
+        place = self.index if isinstance(self.index, str) else f"index {self.index}"
         return (
-            f"gradcheck {'passed' if self.badness <= 1 else 'FAILED'}: worst at input {self.input}, index {self.index}:"
+            f"gradcheck {'passed' if self.badness <= 1 else 'FAILED'}: worst at input {self.input}, {place}:"
             f" backward gives {self.analytic:.8g}, finite differences give {self.numeric:.8g}"
         )
 
