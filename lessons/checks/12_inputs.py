@@ -69,7 +69,7 @@ EXERCISES = [
     ),
     Exercise(
         "word_or_spelling_backward",
-        inputs=lambda rng: tuple(rng.standard_normal(size) for size in [(5, 3), (5, 3), 3, (5, 3)]),
+        inputs=lambda rng: tuple(rng.standard_normal(size) for size in [(5, 3), (5, 3), (3,), (5, 3)]),
         right=gated(),
         results=["dw", "dc", "da"],
         slips={
