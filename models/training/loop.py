@@ -29,6 +29,7 @@ def train(job: Job, run: Run, resume: bool = False, max_steps: int | None = None
 
     The notes are shown once it is sure that training can start, so that a refusal stands alone.
     """
+    parallel.wait_for_all()  # or a slow process would find the leader's new folder, and take it for an old run
     with run.writing(resume) if parallel.is_leader() else nullcontext():
         state = _restore(job, run)
         last = min(job.steps, max_steps or job.steps)

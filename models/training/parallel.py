@@ -43,14 +43,20 @@ def join() -> int:
         return 0
     try:
         from mpi4py import MPI
-    except (ImportError, RuntimeError):
-        raise InputError('training under mpiexec needs MPI and the mpi extra: pip install ".[mpi]"') from None
+    except (ImportError, RuntimeError) as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"under mpiexec, training needs an MPI library and `pip install mpi4py` ({cause})") from None
     _world = MPI.COMM_WORLD
     if _world.rank != rank():  # each would take itself for the only one
         raise InputError("this mpiexec belongs to another MPI library than the one that mpi4py uses")
     machine = _world.Split_type(MPI.COMM_TYPE_SHARED)
     threads.limit((os.cpu_count() or 1) // machine.size)
     return machine.rank
+
+
+def wait_for_all() -> None:
+    if _world is not None:
+        _world.Barrier()
 
 
 def share(batch: np.ndarray) -> tuple[np.ndarray, float]:

@@ -10,10 +10,11 @@ from PIL import Image
 from data import features
 from data.examples import Question
 from data.synthetic import shapes
-from models.ateam.inputs import Lexicon
+from models.ateam.inputs import Inputs, Lexicon
 from models.ateam.scores import Answers, Exam
-from models.ateam.team import Team
-from models.ateam.train import halved_rate
+from models.ateam.settings import Settings
+from models.ateam.team import Team, build
+from models.ateam.train import halved_rate, make_job
 from tests.models.commands import checkpoints, refusal, result, run, tiny, write_reviews
 
 SMALL = ["--embed", 16, "--hidden", 16]
@@ -173,6 +174,17 @@ def test_wrong_data_is_refused_before_a_folder_is_made(tmp_path):
 
 def test_the_rate_halves_after_each_epoch_that_is_no_better():
     assert [halved_rate(8, [1, 3, 2, 2.5, 4, 4][:n]) for n in range(7)] == [8, 8, 8, 4, 2, 2, 1]
+
+
+def test_dropout_is_annealed_once_an_epoch():
+    questions, settings = [Question("good", "yes", "")] * 6, Settings(embed=2, hidden=2, batch_size=3, anneal=0.5)
+    lexicon = Lexicon.learn(questions, None, settings)
+    model = build(settings, lexicon)
+    job, rates = make_job(model, settings, Inputs(questions, lexicon, None), None), []
+    for step in range(5):
+        job.loss(np.arange(3), step)
+        rates.append(model.dropout.p)
+    assert rates == [0.5, 0.5, 0.25, 0.25, 0.125]
 
 
 def test_both_vqa_scores_and_an_answer_outside_the_vocabulary():

@@ -22,6 +22,14 @@ under_mpi = pytest.mark.skipif(
 )
 
 
+@pytest.fixture(autouse=True)
+def open_mpi_in_a_container(monkeypatch):
+    """Open MPI refuses to run as root, or with more processes than cores, unless told."""
+    for name in ("OMPI_ALLOW_RUN_AS_ROOT", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "OMPI_MCA_rmaps_base_oversubscribe"):
+        monkeypatch.setenv(name, "1")
+    monkeypatch.setenv("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe")
+
+
 def together(count, model, *words):
     process = start(model, *words, "--json", launcher=["mpiexec", "-n", str(count)])
     out, err = process.communicate(timeout=300)
@@ -70,6 +78,7 @@ def test_the_end_of_one_process_ends_all_and_the_checkpoint_is_whole(tmp_path, k
         try:
             while launcher.poll() is None and not (out / "latest.safetensors").exists():
                 time.sleep(0.05)
+            assert launcher.poll() is None, launcher.stderr.read()
             [follower] = [pid for pid, environment in processes_of(out) if b"_RANK=1\0" in environment]
             os.kill(follower, kind)
             launcher.communicate(timeout=60)
