@@ -75,7 +75,7 @@ def test_formulas_keep_to_what_github_and_jupyter_both_typeset(lesson):
         formulas += line.split("$")[1::2]
     for formula in formulas:
         assert formula == formula.strip() and "\n\n" not in formula, formula
-        assert not re.search(r"[<>]|\\(operatorname|newcommand|def)\b", formula), formula
+        assert not re.search(r"[<>]|\\(operatorname|newcommand|def)\b|\\begin\{aligned\}\s*\[", formula), formula
 
 
 @every_lesson

@@ -146,3 +146,11 @@ def test_a_mistake_gets_one_line_and_makes_no_folder(model, words, cause, tmp_pa
     monkeypatch.chdir(tmp_path)
     assert cause in refusal(model, *words)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_stored_run_of_version_1_answers_and_resumes(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(Path(__file__).parent / "stored", tmp_path / "stored"))
+    asked = result("ateam", "ask", "ateam-v1", "the plot was not good")
+    assert asked["answer"] == "positive" and asked["probability"] == pytest.approx(0.5808018, abs=1e-5)
+    assert result("ateam", "eval", "ateam-v1")["accuracy"] == {"reviews": 80}
+    assert result("ateam", "train", "--out", "ateam-v1", "--resume", "--max-steps", 5)["steps"] == 5
