@@ -78,7 +78,7 @@ def judge(by_kind: dict[str, np.ndarray]) -> tuple[bool | None, str]:
     if specialised:
         a, b = kinds[one].mean(0), kinds[other].mean(0)
         i = np.abs(a - b).argmax()
-        return True, f"The units specialise: {change}. Unit {i + 1} gets {a[i]:.0%} and {b[i]:.0%} of it."
+        return True, f"The units specialise: {change}. Unit {i + 1} goes from {a[i]:.0%} to {b[i]:.0%}."
     least = np.min([a.mean(0) for a in kinds.values()], axis=0)  # each unit's share of its worst kind
     if least.max() > 0.8:
         return False, f"The units do not specialise: unit {least.argmax() + 1} gets over 80% on every kind of question."
@@ -114,8 +114,8 @@ def _draw_together(axes: Any, together: np.ndarray) -> None:
     axes.imshow(together, cmap="RdBu", vmin=-1, vmax=1, aspect="auto")
     for (i, j), r in np.ndenumerate(together):
         axes.text(j, i, f"{r:.1f}", ha="center", va="center", color="w" if abs(r) > 0.6 else "k")
-    note = "two shares add up to 1, so they are always opposed" if units == 2 else f"over {_TOGETHER} is together"
-    axes.set(title=f"Which units fire together: correlation of shares\n({note})", xlabel="unit", ylabel="unit")
+    note = "a team of two is always opposed" if units == 2 else f"over {_TOGETHER} is together"
+    axes.set(title=f"Firing together: correlation of shares\n({note})", xlabel="unit", ylabel="unit")
     axes.set_xticks(range(units), range(1, units + 1))
     axes.set_yticks(range(units), range(1, units + 1))
 
