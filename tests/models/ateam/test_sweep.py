@@ -121,3 +121,11 @@ def test_the_published_figure_stands_beside_ours_where_there_is_one():
     assert known.endswith("|50.00|50.00|42.14|82.00|42.42|") and unknown.endswith("|50.00||||")
     assert sweep_report.row((300, 1000, 1), [[run]], True, True)["published"] == {"vqa": 40.02, "sst": 83.00}
     assert not sweep_report.row((600, 100, 10), [[run]], True, True)["published"]
+
+
+def test_the_spread_is_the_sample_deviation_over_seeds():
+    sizes = {"questions": {"a": 1, "b": 3}, "parameters": 9, "recurrent_parameters": 3}
+    runs = [[{"accuracy": {"a": a, "b": 20.0}, **sizes}] for a in (40.0, 60.0, 80.0)]
+    row = sweep_report.row((1, 1, 1), runs, False, False)
+    assert row["accuracy"] == {"a": {"mean": 60, "spread": 20}, "b": {"mean": 20, "spread": 0}}
+    assert row["combined"] == {"mean": 30, "spread": 5}
