@@ -61,7 +61,7 @@ class Exam:
             "with_picture_by_kind": self._by_task_and_kind(right, pictured),
             "official_vqa": _means(official[official >= 0], self.tasks[official >= 0]),
             "attention": _means(a, self.kinds),
-            "entropy": -(a * np.log2(np.maximum(a, 1e-30))).sum(1).mean().item(),  # in bits
+            "entropy": (a * np.log2(1 / np.maximum(a, 1e-30))).sum(1).mean().item(),  # in bits
         }
 
     def _by_task_and_kind(self, right: np.ndarray, chosen: np.ndarray) -> dict[str, Any]:

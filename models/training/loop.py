@@ -78,7 +78,7 @@ def _steps(job: Job, run: Run, state: State, last: int, signals: list[int]) -> N
                 saved_at = time.monotonic()
                 if check:
                     bar.write(f"step {done}, epoch {done / per_epoch:.3g}: {check['summary']}", bar.fp)
-            if stop and done < last:
+            if stop or (signals and parallel.is_alone()):  # the second came during the evaluation
                 raise KeyboardInterrupt(f"saved at step {done}; go on with: train --out {run.folder} --resume")
 
 

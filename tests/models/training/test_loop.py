@@ -91,6 +91,13 @@ def test_a_signal_in_the_middle_of_a_step_saves_after_that_step(tmp_path, kind):
     assert checkpoints(tmp_path / "broken") == checkpoints(tmp_path / "whole")
 
 
+def test_a_signal_during_the_last_evaluation_is_not_lost(tmp_path):
+    job = regression(steps=10)
+    job.evaluate = lambda: signal.raise_signal(signal.SIGINT) or {"score": 0, "summary": ""}
+    with pytest.raises(KeyboardInterrupt, match="saved at step 10"):
+        loop.train(job, folder_of(tmp_path))
+
+
 def weights_after_steps(monkeypatch, cores, dropout):
     monkeypatch.setattr(threads, "cores", lambda: cores)
     job, batch = regression(dropout=dropout), np.array([3, 3, 7, 1, 40, 7, 9])
