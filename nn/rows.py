@@ -14,9 +14,9 @@ def sum_rows(ids: np.ndarray, rows: Array, count: int) -> Array:
     # `total[ids] += rows` would count a repeated id once. add.at counts each, but slowly, so it gets only the repeats.
     distinct, firsts = np.unique(ids, return_index=True)
     total[to_device(distinct)] = rows[to_device(firsts)]
-    if len(repeats := np.delete(np.arange(len(ids)), firsts)):
-        cells = to_device(ids[repeats] * width)[:, None] + xp.arange(width)  # flat indices are its fast path
-        xp.add.at(total.reshape(-1), cells.ravel(), rows[to_device(repeats)].ravel())
+    repeats = np.delete(np.arange(len(ids)), firsts)
+    cells = to_device(ids[repeats] * width)[:, None] + xp.arange(width)  # flat indices are its fast path
+    xp.add.at(total.reshape(-1), cells.ravel(), rows[to_device(repeats)].ravel())
     return total
 
 

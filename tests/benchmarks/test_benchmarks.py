@@ -27,6 +27,7 @@ def benchmark(*arguments):
     return json.loads(subprocess.run(command, cwd=Path(__file__).parents[2], stdout=subprocess.PIPE, check=True).stdout)
 
 
+@pytest.mark.slow
 def test_the_command():
     result = benchmark("ateam")
     assert result["seconds_per_step"] > 0 and result["sgemm_share"] > 0

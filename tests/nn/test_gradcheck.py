@@ -24,9 +24,9 @@ def test_a_right_gradient_gets_a_report(device):
 
 
 @pytest.mark.parametrize("slip", [1.001, 0, np.nan, np.inf])
-@pytest.mark.parametrize(("directions", "place"), [(None, r"\(1, 0\)"), (2, "direction")])
+@pytest.mark.parametrize(("directions", "place"), [(None, r"index \(1, 0\)"), (2, "direction")])
 def test_a_wrong_gradient_is_named_by_input_and_index(slip, directions, place, device):
-    with pytest.raises(AssertionError, match=f"input 1, index {place}"):
+    with pytest.raises(AssertionError, match=f"input 1, {place}"):
         nn.gradcheck(lambda a, b: times(a, b, slip), *map(leaf, np.ones((2, 2, 2))), directions=directions)
 
 
