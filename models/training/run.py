@@ -69,7 +69,7 @@ class Run:
     def metrics(self) -> dict[str, Any]:
         """The losses, the evaluations and the seconds spent, as of the last save."""
         path = self.folder / "metrics.json"
-        empty = {"steps": 0, "seconds": 0.0, "checks": [], "losses": []}
+        empty: dict[str, Any] = {"steps": 0, "seconds": 0.0, "checks": [], "losses": []}
         found = read_json(path) if path.exists() else empty
         with reading(path):
             return {name: type(value)(found[name]) for name, value in empty.items()}
