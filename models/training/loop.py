@@ -73,12 +73,13 @@ def _steps(job: Job, run: Run, state: State, last: int, signals: list[int]) -> N
                 if _is_best(check, state.checks):
                     state.best = job.model.state_dict()
                 state.checks.append(check)
+            stop = stop or (len(signals) > 0 and parallel.is_alone())  # one may have come during the evaluation
             if not quiet and (check or stop or time.monotonic() > saved_at + SAVE_EVERY):
                 _save(job, run, state, time.monotonic() - saved_at, stopped_at=None if due else check)
                 saved_at = time.monotonic()
                 if check:
                     bar.write(f"step {done}, epoch {done / per_epoch:.3g}: {check['summary']}", bar.fp)
-            if stop or (signals and parallel.is_alone()):  # the second came during the evaluation
+            if stop:
                 raise KeyboardInterrupt(f"saved at step {done}; go on with: train --out {run.folder} --resume")
 
 
