@@ -53,9 +53,9 @@ def gru(x: Tensor, w_x: Tensor, w_h: Tensor, bias: Tensor, lengths: Any = None, 
     h = h0.data.reshape(-1, units, H)[order]
     for t in steps:
         h = h_old[t] = h[: t.stop - t.start]  # (n, units, H), the sequences still running
-        _sigmoid(zr[:, t] + _times(h, W_hT[:2]), out=zr[:, t])  # both gates at once
-        xp.tanh(h_hat[t] + _times(r[t] * h, W_hT[2]), out=h_hat[t])
-        h = xp.add(h, z[t] * (h_hat[t] - h), out=h_new[t])
+        _sigmoid(zr[:, t] + _times(h, W_hT[:2]), out=zr[:, t])  # z = σ(W_z [h, x]) and r = σ(W_r [h, x])
+        xp.tanh(h_hat[t] + _times(r[t] * h, W_hT[2]), out=h_hat[t])  # ĥ = tanh(W [r ∘ h, x])
+        h = xp.add(h, z[t] * (h_hat[t] - h), out=h_new[t])  # h ← (1 − z) ∘ h + z ∘ ĥ
 
     def backward(dstates: Array) -> Grads:
         dh_new = dstates.reshape(-1, units, H)[places]
