@@ -49,12 +49,17 @@ def take_step(job: Job, batch: np.ndarray, step: int, checks: list[Check]) -> Ar
             return loss.data, grad(loss, parameters)
 
         losses, gradients = zip(*spread(differentiate, range(count)))
-        for parameter, parts in zip(parameters, zip(*gradients)):  # always in one order, so always the same bits
-            found = [part for part in parts if part is not None]
-            parameter.grad = reduce(operator.add, found) if found else None
+        for parameter, total in zip(parameters, spread(_add, zip(*gradients))):
+            parameter.grad = total
         parallel.add_up_gradients(parameters)
         if job.clip:
             nn.clip_grad_norm_(parameters, job.clip)
         job.optimizer.lr = job.rate(step, checks)
         job.optimizer.step(spread)
     return sum(losses)
+
+
+def _add(parts: tuple[Array | None, ...]) -> Array | None:
+    """One parameter's gradients from all the threads: always in one order, so always the same bits."""
+    found = [part for part in parts if part is not None]
+    return reduce(operator.add, found) if found else None
