@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _STYLE: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False, "font.size": 10}
+_STYLE["text.usetex"] = False  # a user's matplotlibrc could hand every label to LaTeX
 
 
 def check_picture_path(path: Path) -> None:
