@@ -27,7 +27,7 @@ def make_parser() -> Parser:
 
     command = add_command(commands, "ask", ask.command, "answer one question")
     command.add_argument("run", type=Path, metavar="RUN")
-    command.add_argument("question")
+    command.add_argument("question", help="if it starts with a dash, put it last, after --")
     command.add_argument("--image", type=Path, metavar="FILE", help="the picture that the question is about")
     command.add_argument("--weights", type=Path, metavar="FILE", help="the encoder's weights, if not the usual ones")
 

@@ -27,8 +27,8 @@ def make_parser() -> Parser:
 
     command = add_command(commands, "ask", ask.command, "answer one question")
     command.add_argument("run", type=Path, metavar="RUN")
-    command.add_argument("question")
-    command.add_argument("--passage", required=True, metavar="TEXT")
+    command.add_argument("question", help="if it starts with a dash, put it last, after --")
+    command.add_argument("--passage", required=True, metavar="TEXT", help="if it starts with a dash, --passage=TEXT")
     command.add_argument("--glove", **glove)
     command.add_argument("--plot", type=Path, metavar="FILE", help="draw the attention and the answer's distributions")
 
