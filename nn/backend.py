@@ -48,7 +48,7 @@ def use(device: str, index: int = 0) -> str:
     if device != "cpu":
         try:
             library = _open_gpu(index)
-        except (ImportError, RuntimeError) as cause:
+        except Exception as cause:  # CuPy's CompileException, for missing CUDA headers, has no narrower base
             if device == "cuda":
                 reason = str(cause).strip().partition("\n")[0]
                 remedy = "it takes an NVIDIA GPU, the CUDA toolkit and `pip install cupy-cuda12x` (or cupy-cuda13x)"
