@@ -54,7 +54,8 @@ def _grade(args: argparse.Namespace) -> None:
         raise InputError(f"--timeout must be a positive number of seconds, not {args.timeout:g}")
     if args.out.suffix.lower() != ".csv":
         raise InputError(f"--out {args.out}: the table is a CSV file, so its name must end in .csv")
-    if args.out.exists() and not args.out.read_bytes().startswith(("\ufeff" + ",".join(grade.COLUMNS)).encode()):
+    header = ("\ufeff" + ",".join(grade.COLUMNS)).encode()
+    if args.out.exists() and not args.out.read_bytes().replace(b'"', b"").startswith(header):
         raise InputError(f"--out {args.out}: that file exists and is not an earlier table of marks; choose another")
     rows = []
     for row in grade.grade(args.folder, args.checks, args.timeout, skip=args.out):
