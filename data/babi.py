@@ -42,7 +42,7 @@ def _read(path: Path, task: int, split: str) -> list[Question]:
         raise InputError(f"{path}: holds no {name}")
     questions: list[Question] = []
     story: list[str] = []
-    previous = 0
+    previous = characters = 0
     lines = files.read_text(source, patterns, MAX_MEGABYTES).rstrip().split("\n")
     for index, line in enumerate(lines, 1):
         if not line.strip():
@@ -59,6 +59,9 @@ def _read(path: Path, task: int, split: str) -> list[Question]:
             questions.append(
                 Question(" ".join([*story, match["text"].strip()]), match["answer"].strip(), f"babi{task}")
             )
+            if (characters := characters + len(questions[-1].text)) > files.MAX_MEGABYTES * 10**6:
+                cause = f"with a story before each, the questions pass the limit of {files.MAX_MEGABYTES} MB"
+                raise InputError(f"{path}: {name}, line {index}: {cause}")
         else:
             story.append(match["text"])
     if len(questions) < 2 or "\t" not in lines[-1]:

@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import re
 import tarfile
 import zipfile
 import zlib
@@ -14,6 +15,13 @@ from typing import Any, TextIO
 from data.errors import InputError
 
 MAX_MEGABYTES = 200  # of unpacked text; the readers of larger files pass their own limit
+
+_NOT_UTF8 = "is not UTF-8 text; save it as UTF-8 (from a spreadsheet, as 'CSV UTF-8')"
+
+
+def from_system(text: str, errors: str = "replace") -> str:
+    """An argument or a file's name. Python keeps the bytes that the locale cannot decode; here they are UTF-8."""
+    return re.sub("[\udc80-\udcff]+", lambda kept: kept[0].encode(errors="surrogateescape").decode(errors=errors), text)
 
 
 def find(folder: Path, patterns: Sequence[str]) -> Path | None:
@@ -31,8 +39,8 @@ def find(folder: Path, patterns: Sequence[str]) -> Path | None:
 def open_text(path: Path, members: Sequence[str] = (), megabytes: int = MAX_MEGABYTES) -> Iterator[TextIO]:
     """A UTF-8 file, plain or gzipped, or an archive's member that matches the earliest pattern in `members`."""
     try:
-        if path.is_dir():
-            raise InputError(f"{path}: is a folder; name a file")
+        if path.is_dir() or path.is_char_device():  # a device may never end
+            raise InputError(f"{path}: is a {'folder' if path.is_dir() else 'device'}; name a file")
         if path.is_file() and path.stat().st_size == 0:
             raise InputError(f"{path}: is empty")
         with ExitStack() as stack:
@@ -42,8 +50,10 @@ def open_text(path: Path, members: Sequence[str] = (), megabytes: int = MAX_MEGA
             yield stack.enter_context(io.TextIOWrapper(stream, encoding="utf-8-sig"))
     except FileNotFoundError:
         raise InputError(f"{path}: no such file or folder") from None
-    except UnicodeError:
-        raise InputError(f"{path}: is not UTF-8 text; save it as UTF-8 (from a spreadsheet, as 'CSV UTF-8')") from None
+    except UnicodeEncodeError:  # a path that a run recorded under another locale
+        raise InputError(f"{path}: this locale cannot spell the name; set PYTHONUTF8=1") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: {_NOT_UTF8}") from None
     except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, tarfile.TarError) as error:
         raise InputError(f"{path}: is cut off, damaged or not the archive that its name says ({error})") from None
     except (OSError, RuntimeError) as error:  # zipfile raises RuntimeError for a password or an unknown compression
@@ -53,9 +63,14 @@ def open_text(path: Path, members: Sequence[str] = (), megabytes: int = MAX_MEGA
 def read_text(path: Path, members: Sequence[str] = (), megabytes: int = MAX_MEGABYTES) -> str:
     """The whole of what `open_text` opens, with every line ending as \\n."""
     with open_text(path, members, megabytes) as stream:
-        text = stream.read()
-        if "\0" in text:  # valid UTF-8, but only ever seen in UTF-16 and in binary files
-            raise UnicodeError
+        try:
+            text = stream.read().replace("\n\ufeff", "\n")  # files that were joined keep each one's byte-order mark
+        except UnicodeDecodeError as error:
+            line = error.object.count(b"\n", 0, error.start) + 1
+            raise InputError(f"{path}: line {line}: {_NOT_UTF8}") from None
+    if "\0" in text:  # valid UTF-8, but only ever seen in UTF-16 and in binary files
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise InputError(f"{path}: line {line}: holds a NUL character, so it {_NOT_UTF8}")
     if not text or text.isspace():
         raise InputError(f"{path}: is empty")
     return text
@@ -90,8 +105,9 @@ def _open_bytes(path: Path, members: Sequence[str], limit: int, stack: ExitStack
 
 
 def _choose(archive: Path, names: list[str], patterns: Sequence[str]) -> str:
+    paths = {name: PurePosixPath(name.replace("\\", "/")) for name in names}  # PowerShell has written backslashes
     for pattern in patterns:
-        if found := [name for name in names if PurePosixPath(name).match(pattern) and "__MACOSX" not in name]:
+        if found := [name for name in names if paths[name].match(pattern) and not paths[name].match("._*")]:  # macOS's
             if len(found) > 1:
                 raise InputError(f"{archive}: holds both {found[0]!r} and {found[1]!r}; unpack the one to use")
             return found[0]

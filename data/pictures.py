@@ -12,6 +12,7 @@ import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from data.errors import InputError
+from data.files import from_system
 
 MAX_PIXELS = 120_000_000
 MAX_BYTES = 500_000_000
@@ -84,10 +85,10 @@ def _pictures_in(path: Path) -> list[Picture]:
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
     if path.is_dir():
-        files = {file.relative_to(path).as_posix(): file for file in path.rglob("*") if not file.is_dir()}
+        files = {_name(file, path): file for file in path.rglob("*") if not file.is_dir()}
         return [Picture(name, file) for name, file in files.items() if _is_picture(name)]
     if path.suffix.lower() != ".zip":
-        return [Picture(path.name, path)]
+        return [Picture(_name(path, path.parent), path)]
     try:
         try:
             archive = zipfile.ZipFile(path, metadata_encoding="utf-8")  # macOS writes UTF-8 names without saying so
@@ -97,6 +98,11 @@ def _pictures_in(path: Path) -> list[Picture]:
         raise InputError(f"{path}: not a whole zip file: {error}") from None
     members = [(member.filename.replace("\\", "/"), member) for member in archive.infolist() if not member.is_dir()]
     return [Picture(name, path, (archive, member)) for name, member in members if _is_picture(name)]
+
+
+def _name(file: Path, folder: Path) -> str:
+    """As a table would spell it, under any locale. Bytes that are not UTF-8 are kept, so that names stay distinct."""
+    return from_system(file.relative_to(folder).as_posix(), "surrogateescape")
 
 
 def _is_picture(name: str) -> bool:

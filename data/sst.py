@@ -9,6 +9,7 @@ from data.errors import InputError
 from data.examples import Question, Task
 
 MAX_DEPTH = 200  # the treebank's deepest tree has 30 levels
+MAX_WORDS = 20_000  # in a tree; its longest has 56
 
 _URL = "https://nlp.stanford.edu/sentiment/trainDevTestTrees_PTB.zip"
 _SHA256 = "5c613a4f673fc74097d523a2c83f38e0cc462984d847b82c7aaf36b01cbbbfcc"
@@ -44,6 +45,8 @@ def phrases(tree: str) -> list[tuple[int, str]]:
                 raise InputError(f"the tree is deeper than the limit of {MAX_DEPTH} levels")
         elif piece["word"] and open_nodes:
             words.append(piece["word"])
+            if len(words) > MAX_WORDS:
+                raise InputError(f"the tree has more than the limit of {MAX_WORDS:,} words")
         elif piece["close"] and open_nodes and len(words) > open_nodes[-1][1]:
             label, first = open_nodes.pop()
             closed.append((label, " ".join(words[first:])))

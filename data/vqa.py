@@ -61,16 +61,25 @@ def _read(folder: Path, prefix: str, part: str, split: str, shrink: Callable[[di
     if path is None:
         raise InputError(f"{folder}: holds neither {zip_name} nor {json_name}")
 
+    place = ""  # the entry that is being read
+
     def hook(entry: dict) -> Any:
-        return (entry["question_id"], shrink(entry)) if "question_id" in entry else entry
+        nonlocal place
+        if "question_id" not in entry:
+            return entry
+        place = f" question {entry['question_id']!r:.20}:"
+        shrunk = entry["question_id"], shrink(entry)
+        place = ""
+        return shrunk
 
     try:
         entries = files.read_json(path, [json_name], MAX_MEGABYTES, hook)[part]
         by_id: dict[int, tuple] = dict(entry for entry in entries if isinstance(entry, tuple))
     except KeyError as error:
-        raise InputError(f"{path}: is not a file of VQA {part}: the field {error} is missing") from None
+        raise InputError(f"{path}:{place} is not in the format of VQA {part}: the field {error} is missing") from None
     except TypeError:
-        raise InputError(f"{path}: is not a file of VQA {part}: a field holds the wrong kind of value") from None
+        cause = "a field holds the wrong kind of value"
+        raise InputError(f"{path}:{place} is not in the format of VQA {part}: {cause}") from None
     if not by_id or len(by_id) != len(entries):
         raise InputError(f"{path}: needs one or more {part}, each with a question_id of its own")
     return by_id
@@ -83,4 +92,5 @@ def _question(entry: dict) -> tuple:
 
 def _annotation(entry: dict) -> tuple:
     human_answers = tuple(intern(human["answer"]) for human in entry.get("answers", ()))
-    return entry["image_id"], intern(entry["multiple_choice_answer"]), intern(entry["answer_type"]), human_answers
+    answer, answer_type = intern(entry["multiple_choice_answer"]), intern(entry["answer_type"])
+    return operator.index(entry["image_id"]), answer, answer_type, human_answers

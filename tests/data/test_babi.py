@@ -45,6 +45,13 @@ def test_limits(tmp_path):
         babi.load(write(tmp_path, "".join(f"{n} Al ran.\n" for n in range(1, 2000))), [1])
 
 
+def test_repeating_a_story_has_a_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr("data.files.MAX_MEGABYTES", 1)
+    story = f"1 {'Al ran. ' * 12_500}\n" + "".join(f"{n} Who?\tAl\t1\n" for n in range(2, 100))
+    with refused("line 11", "limit of 1 MB"):
+        babi.load(write(tmp_path, story), [1])
+
+
 @pytest.mark.slow
 def test_the_real_tasks(shared):
     tasks = babi.load(shared / "babi/tasks_1-20_v1-2.en.tar.gz", range(1, 21))

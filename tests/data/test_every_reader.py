@@ -2,6 +2,7 @@
 
 import gzip
 import itertools
+import json
 from contextlib import suppress
 
 import pytest
@@ -109,3 +110,40 @@ def test_a_damaged_file_is_read_or_refused(reader, tmp_path_factory, where, remo
 
     with suppress(InputError):
         assert load(reader, tmp_path_factory.getbasetemp() / f"damaged-{reader}", damage)
+
+
+@every_reader
+@given(st.text() | st.binary())
+def test_any_content_is_read_or_refused(reader, tmp_path_factory, content):
+    with suppress(InputError):
+        assert load(reader, tmp_path_factory.getbasetemp() / f"any-{reader}", lambda _: content)
+
+
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=2),
+    lambda values: st.lists(values, max_size=2) | st.dictionaries(st.text(max_size=2), values, max_size=2),
+    max_leaves=3,
+)
+
+
+@pytest.mark.parametrize("reader", ["vqa", "squad", "predictions"])
+@given(st.data())
+def test_any_value_in_any_json_field_is_read_or_refused(reader, tmp_path_factory, data):
+    def altered(value):
+        if not (value and isinstance(value, list | dict)) or data.draw(st.integers(0, 7)) == 7:
+            return data.draw(JSON)
+        key = data.draw(st.sampled_from(list(value) if isinstance(value, dict) else range(len(value))))
+        value[key] = altered(value[key])
+        return value
+
+    folder = tmp_path_factory.getbasetemp() / f"altered-{reader}"
+    path = write(reader, folder)
+    name, text = data.draw(st.sampled_from(list(READERS[reader][1].items())))
+    save(folder / name, json.dumps(altered(json.loads(text))))
+    with suppress(InputError):
+        assert READERS[reader][0](path)
+
+
+@pytest.mark.parametrize("reader", ["sst", "babi"])
+def test_joined_files_with_byte_order_marks(reader, tmp_path):
+    assert load(reader, tmp_path / "a", lambda text: f"\ufeff{text}" * 2) == load(reader, tmp_path, lambda t: t * 2)

@@ -6,6 +6,8 @@ import tracemalloc
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from data import files
 from tests.data.samples import refused, save, save_zip
@@ -18,6 +20,11 @@ def test_a_member_is_chosen_by_the_earliest_pattern(tmp_path):
         files.read_text(path, ["c.txt"])
     with refused(path, "both", "b.txt", "a.json"):
         files.read_text(path, ["x/*"])
+
+
+def test_archives_as_powershell_and_macos_make_them(tmp_path):
+    path = save_zip(tmp_path / "a.zip", {"x\\a.json": "[1]", "x/._a.json": "\0"})
+    assert files.read_json(path, ["x/*.json"]) == [1]
 
 
 def test_two_candidates_in_a_folder_are_refused(tmp_path):
@@ -59,6 +66,28 @@ def test_too_much_text_is_refused_without_holding_it(name, tmp_path):
 
 def test_text_of_exactly_the_limit_is_read(tmp_path):
     assert len(files.read_text(save(tmp_path / "a.gz", gzip.compress(b"a" * 10**6)), megabytes=1)) == 10**6
+
+
+@pytest.mark.parametrize("last", ["café\n".encode("cp1252"), "café".encode()[:-1], b"a\0\n"])
+def test_the_line_that_is_not_utf8_is_named(last, tmp_path):
+    with refused("a.csv: line 5001: ", "UTF-8"):
+        files.read_text(save(tmp_path / "a.csv", "\ufeff".encode() + "été\r\n".encode() * 5000 + last))
+
+
+@pytest.mark.skipif(not Path("/dev/null").exists(), reason="no such devices here")
+def test_a_device_is_refused():
+    with refused("is a device"):
+        files.read_text(Path("/dev/null"))
+
+
+@given(st.text())
+def test_text_from_the_system_is_the_same_under_an_ascii_locale(text):
+    assert files.from_system(text.encode().decode("ascii", "surrogateescape")) == files.from_system(text) == text
+
+
+def test_bytes_that_are_no_text_are_replaced_or_kept():
+    assert files.from_system("caf\udce9") == "caf\ufffd"
+    assert files.from_system("caf\udce9", "surrogateescape") == "caf\udce9"
 
 
 def test_utf16_without_its_mark_is_refused(tmp_path):

@@ -1,7 +1,11 @@
 import io
+import os
 import struct
+import subprocess
+import sys
 import zipfile
 import zlib
+from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
@@ -144,6 +148,15 @@ def test_zip_names_in_an_undeclared_encoding(tmp_path, encoding):
     path.write_bytes(path.read_bytes().replace(b"x" * len(name), name))
     (found,) = find_pictures([path])
     assert (found.name, found.open().size) == ("été.png", (6, 4))
+
+
+@pytest.mark.skipif(os.name == "nt", reason="names are not bytes there")
+def test_names_do_not_depend_on_the_locale(tmp_path):
+    (tmp_path / "好.png").write_bytes(PNG)
+    code = "import sys, data.pictures as p; print(ascii(p.find_pictures([p.Path(sys.argv[1])])[0].name))"
+    env = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    name = subprocess.check_output([sys.executable, "-c", code, tmp_path], env=env, cwd=Path(__file__).parents[2])
+    assert name.strip() == rb"'\u597d.png'"
 
 
 def test_one_name_means_one_picture(tmp_path):

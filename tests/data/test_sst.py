@@ -1,8 +1,11 @@
+from contextlib import suppress
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from data import sst
+from data.errors import InputError
 from data.examples import Question
 from tests.data.samples import TREES, refused, save, save_zip
 
@@ -46,6 +49,18 @@ def test_depth_has_a_limit():
     assert len(sst.phrases("(3 " * sst.MAX_DEPTH + "a" + ")" * sst.MAX_DEPTH)) == sst.MAX_DEPTH
     with refused("deeper"):
         sst.phrases("(3 " * 1_000_000)
+
+
+def test_length_has_a_limit():
+    assert len(sst.phrases("(3" + " a" * sst.MAX_WORDS + ")")) == 1
+    with refused("20,000 words"):
+        sst.phrases("(3" + " a" * (sst.MAX_WORDS + 1) + ")")
+
+
+@given(st.text("()0345 a\n") | st.text())
+def test_any_text_parses_or_raises_our_error(text):
+    with suppress(InputError):
+        assert all(label in range(5) and words for label, words in sst.phrases(text))
 
 
 def test_phrases_train_and_roots_score(tmp_path):

@@ -46,6 +46,7 @@ def test_versions_are_never_mixed(tmp_path):
         ('"image_id": 43', '"image_id": 7', "another picture"),
         ('"question_id": 1', '"question_id": 2', "question_id of its own"),
         ('"multiple_choice_answer": "2"', '"multiple_choice_answer": 2', "wrong kind"),
+        ('"image_id": 43', '"image_id": "43"', "annotations.json: question 1: "),
         ('"answer_type"', '"type"', "'answer_type' is missing"),
     ],
 )
