@@ -13,6 +13,7 @@ from pathlib import Path
 from data import files
 from data.errors import InputError
 from data.examples import Question, Task
+from data.writing import write_whole
 
 _COLUMNS = {"question": ("question", "text"), "answer": ("answer", "label"), "image": ("image",), "split": ("split",)}
 _SPLITS = {"train": "train", "training": "train", "test": "test"}
@@ -36,9 +37,9 @@ def read(path: Path) -> Table:
     text = files.read_text(path)
     delimiter, header_line, header = _find_header(path, text)
     columns = _find_columns(path, header)
-    table, kind = Table(path, header, [], [], [], []), _name(path)
+    table, kind, names = Table(path, header, [], [], [], []), _name(path), _plain(header)
     for line, row in _rows(path, text, delimiter, header_line):
-        if row == header:  # two tables, one pasted under the other
+        if _plain(row) == names:  # two tables, one pasted under the other
             continue
         if len(row) > len(header):
             cause = f"{len(row)} cells under a header of {len(header)}"
@@ -85,17 +86,31 @@ def write_predictions(table: Table, answers: Sequence[str], probabilities: Itera
     """The table again, with commas, and with the columns `prediction` and `probability` added."""
     rows = [[*table.header, "prediction", "probability"]]
     rows += [[*row, answer, f"{p:.4f}"] for row, answer, p in zip(table.rows, answers, probabilities, strict=True)]
-    try:
-        if out.exists() and table.path.exists() and out.samefile(table.path):
-            raise InputError(f"{out}: is the table being labelled; give the predictions a file of their own")
-        with out.open("w", encoding="utf-8-sig", newline="") as stream:  # Excel needs the byte-order mark
-            csv.writer(stream, quoting=csv.QUOTE_ALL).writerows(map(_as_text, row) for row in rows)
-    except OSError as error:
-        raise InputError(f"{out}: cannot be written ({error.strerror})") from None
+    if out.is_file() and table.path.exists() and out.samefile(table.path):
+        raise InputError(f"{out}: is the table being labelled; give the predictions a file of their own")
+    if out.is_file() and out.stat().st_size and not _holds_predictions(out):  # or a slip could cost a data file
+        raise InputError(f"{out}: exists, and is not a table of predictions; name another")
+    write_rows(out, rows)
+
+
+def write_rows(path: Path, rows: Iterable[Iterable[object]]) -> None:
+    """A CSV file in which a spreadsheet runs no cell. All are quoted, since some programs split at a semicolon too."""
+    text = io.StringIO()
+    csv.writer(text, quoting=csv.QUOTE_ALL).writerows([_as_text(str(cell)) for cell in row] for row in rows)
+    write_whole(path, text.getvalue().encode("utf-8-sig", "replace"))  # Excel needs the byte-order mark
+
+
+def _holds_predictions(path: Path) -> bool:
+    with path.open("rb") as file:
+        return re.search(rb"prediction\W+probability\W*$", file.readline(100_000)) is not None
 
 
 def _name(path: Path) -> str:
-    return Path(path.name.removesuffix(".gz")).stem
+    return files.from_system(Path(path.name.removesuffix(".gz")).stem)
+
+
+def _plain(cells: list[str]) -> list[str]:
+    return [cell.strip().lower() for cell in cells]
 
 
 def _find_header(path: Path, text: str) -> tuple[str, int, list[str]]:
@@ -103,7 +118,7 @@ def _find_header(path: Path, text: str) -> tuple[str, int, list[str]]:
     for number, line in enumerate(islice(io.StringIO(text), 20), 1):
         for delimiter in "\t;,":  # in a table of one column the tab wins, and commas stay in the text
             cells = next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True))
-            if any(cell.strip().lower() in _COLUMNS["question"] for cell in cells):
+            if any(cell in _COLUMNS["question"] for cell in _plain(cells)):
                 return delimiter, number, cells
     start = text.lstrip().partition("\n")[0][:60]
     remedy = "name the columns question and answer, or text and label, between commas, semicolons or tabs"
@@ -113,7 +128,7 @@ def _find_header(path: Path, text: str) -> tuple[str, int, list[str]]:
 def _find_columns(path: Path, header: list[str]) -> dict[str, int]:
     columns = {}
     for column, names in _COLUMNS.items():
-        found = [i for i, cell in enumerate(header) if cell.strip().lower() in names]
+        found = [i for i, cell in enumerate(_plain(header)) if cell in names]
         if len(found) > 1:
             raise InputError(f"{path}: columns {found[0] + 1} and {found[1] + 1} both name the {column}; rename one")
         if found:
@@ -146,5 +161,5 @@ def _hold_out(questions: list[Question], seed: int) -> tuple[list[Question], lis
 
 def _as_text(cell: str) -> str:
     """Spreadsheets run a cell that starts with = + - or @, unless it is a number or an apostrophe comes first."""
-    is_formula = cell.lstrip().startswith(("=", "+", "-", "@")) and not re.fullmatch(r"[+-][0-9]*[.,]?[0-9]+", cell)
+    is_formula = re.match(r"\s*[-=+@－＝＋＠]", cell) and not re.fullmatch(r"[+-](?:[0-9]*[.,])?[0-9]+", cell)
     return f"'{cell}" if is_formula else cell

@@ -1,6 +1,5 @@
 """Mark a class's notebooks. Each one is run, and then the answers that it has defined are checked afresh."""
 
-import csv
 import json
 import tempfile
 from collections.abc import Iterator
@@ -11,6 +10,8 @@ import nbformat
 from nbclient.exceptions import CellTimeoutError, DeadKernelError
 
 from data.errors import InputError
+from data.files import from_system
+from data.table import write_rows
 from lessons import checks
 from lessons.exercise import Verdict, judge
 from lessons.kernel import execute
@@ -46,20 +47,16 @@ def grade(folder: Path, own_checks: Path | None, seconds: float, skip: Path) -> 
 def write_table(rows: list[Row], path: Path) -> None:
     """A CSV file with 1 or 0 for each exercise, and the reason for each 0."""
     names = list(dict.fromkeys(name for row in rows for name in row.verdicts))
-    with path.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:  # the BOM tells Excel it is UTF-8
-        table = csv.writer(file)
-        table.writerow([*COLUMNS, *map(_as_text, names), "comments"])
-        for student, name, status, verdicts in rows:
-            marks = {name: int(verdict.passed) for name, verdict in verdicts.items()}
-            totals = [sum(marks.values()), len(marks)] if marks else ["", ""]
-            comments = " | ".join(f"{name}: {message}" for name, (passed, message) in verdicts.items() if not passed)
-            cells = [marks.get(name, "") for name in names]
-            table.writerow([_as_text(student), _as_text(name), status, *totals, *cells, _as_text(comments)])
-
-
-def _as_text(text: str) -> str:
-    """A spreadsheet would run =1+1, and turn 007 into 7. After an apostrophe it leaves both alone."""
-    return f"'{text}" if text and not text[0].isalpha() else text
+    table: list[list[object]] = [[*COLUMNS, *names, "comments"]]
+    for student, name, status, verdicts in rows:
+        marks = {name: int(verdict.passed) for name, verdict in verdicts.items()}
+        totals = [sum(marks.values()), len(marks)] if marks else ["", ""]
+        comments = " | ".join(f"{name}: {message}" for name, (passed, message) in verdicts.items() if not passed)
+        student, name = from_system(student), from_system(name)
+        student = student if student[:1].isalpha() else f"'{student}"  # or a spreadsheet would turn 007 into 7
+        cells = [marks.get(name, "") for name in names]
+        table.append([student, name, status, *totals, *cells, comments])
+    write_rows(path, table)
 
 
 def _names(path: Path) -> list[str]:

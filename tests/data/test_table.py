@@ -1,5 +1,7 @@
 import csv
 import io
+import math
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import given
@@ -35,6 +37,10 @@ def load(folder, text, seed=0):
         as_csv([["", "label", "text", ""], *([i, a, q, ""] for i, (q, a) in enumerate(ROWS))]),
         "My reviews, 2024\n\n" + TABLE,
         "sep=,\n" + TABLE + "question,answer\n",
+        "\ufeff"
+        + as_csv([["text", "label"], *ROWS[:2]])
+        + '\ufeff"Text","Label"\r\n'
+        + as_csv(ROWS[2:]),  # two, joined
         TABLE.replace("question,answer", "question, answer, image").replace(",good", ", good "),
     ],
 )
@@ -109,3 +115,34 @@ def test_predictions_never_replace_their_table(tmp_path):
         with refused(out, cause):
             table.write_predictions(new, ["x"], [1], out)
     assert new.path.read_text() == "text\na\n"
+
+
+def test_predictions_replace_only_earlier_predictions(tmp_path):
+    new, training = read(tmp_path, "text\na\n"), save(tmp_path / "training.csv", TABLE)
+    with refused(training, "not a table of predictions"):
+        table.write_predictions(new, ["x"], [1], training)
+    assert training.read_text("utf-8") == TABLE
+    for earlier in ("", "text;prediction;probability\r\n", None):
+        out = tmp_path / "out.csv" if earlier is None else save(tmp_path / "out.csv", earlier)
+        table.write_predictions(new, ["x"], [1], out)
+        assert table.read(out).rows == [["a", "x", "1.0000"]]
+
+
+def test_a_full_disk_leaves_the_earlier_predictions(tmp_path, monkeypatch):
+    new, out = read(tmp_path, "text\na\n"), tmp_path / "out.csv"
+    table.write_predictions(new, ["old"], [1], out)
+    monkeypatch.setattr("os.fsync", Mock(side_effect=OSError(28, "No space left on device")))
+    with refused(out, "No space"):
+        table.write_predictions(new, ["new"], [1], out)
+    assert table.read(out).rows[0][1] == "old" and len(list(tmp_path.iterdir())) == 2
+
+
+@given(st.lists(st.text("=+-@＝ \t\r\n,;\"'$\\1aé"), min_size=1))
+def test_a_written_cell_is_its_text_and_never_a_formula(tmp_path_factory, cells):
+    path = tmp_path_factory.getbasetemp() / "written.csv"
+    table.write_rows(path, [cells])
+    [written] = csv.reader(io.StringIO(path.read_bytes().decode("utf-8-sig"), newline=""))
+    for cell, found in zip(cells, written, strict=True):
+        assert found in (cell, f"'{cell}")
+        if found.lstrip().startswith(tuple("=+-@＝")):
+            assert math.isfinite(float(found.replace(",", ".")))  # only a number may keep its sign
