@@ -1,7 +1,7 @@
 """GloVe word vectors (Pennington et al. 2014): on each line a word, then its numbers."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path
 from typing import TextIO
 
@@ -24,20 +24,32 @@ def download() -> Path:
     return fetch(_URL, _SHA256, "--glove FILE")
 
 
-def load(path: Path) -> tuple[list[str], np.ndarray]:
-    """The words, and their vectors as a (words, width) array. From the official zip, the 100-d ones."""
+def load(path: Path, only: Container[str] | None = None) -> tuple[list[str], np.ndarray]:
+    """The words, and their vectors as a (words, width) array. From the official zip, the 100-d ones.
+
+    Reading numbers is most of the work, so `only` can name the words that are wanted. The others are left out.
+    """
     words: list[str] = []
     number = 0
 
     def numbers(stream: TextIO) -> Iterator[str]:
         """Keeps each line's word and hands NumPy the rest, so that the file is never in memory whole."""
         nonlocal number
-        for number, line in enumerate(iter(lambda: stream.readline(_MAX_LINE), ""), 1):  # noqa: B007
-            if (word := _WORD.match(line)) and len(line) < _MAX_LINE:
+        passed = None
+        for number, line in enumerate(iter(lambda: stream.readline(_MAX_LINE), ""), 1):
+            if not (word := _WORD.match(line)) or len(line) >= _MAX_LINE:
+                if line.strip():
+                    raise ValueError
+            elif only is None or word[1] in only or not words:  # the first line gives the width
                 words.append(word[1])
                 yield line[word.end() :]
-            elif line.strip():
-                raise ValueError
+                passed = None
+            else:
+                passed = number, word
+        if passed:  # and the last tells whether the file was cut off
+            number, word = passed
+            words.append(word[1])
+            yield word.string[word.end() :]
         if not words:
             raise InputError(f"{path}: is empty")
 
@@ -49,4 +61,6 @@ def load(path: Path) -> tuple[list[str], np.ndarray]:
         raise InputError(f"{path}: line {number}: expected {expected}; is this a whole GloVe file?") from None
     if not (finite := np.isfinite(vectors).all(axis=1)).all():
         raise InputError(f"{path}: the vector of {words[finite.argmin()]!r} holds a number that is not finite")
-    return words, vectors
+    if only is None:
+        return words, vectors
+    return [word for word in words if word in only], vectors[[word in only for word in words]]

@@ -18,8 +18,30 @@ def test_written_vectors_read_back(tmp_path_factory, vectors):
 
 
 def test_the_official_zip_gives_its_100d_member(tmp_path):
-    path = save_zip(tmp_path / "glove.6B.zip", {"glove.6B.50d.txt": "a 1", "glove.6B.100d.txt": GLOVE})
-    assert glove.load(path)[0] == ["the", "café", "#", '"']
+    words = ["the", ",", '"', "'s", "#", "1,000", "3.5", "nan", "-lrb-", "café", "東京", "sandberger"]
+    vectors = np.random.default_rng(0).standard_normal((len(words), 300)) * np.logspace(0, -6, len(words))[:, None]
+    members = {
+        f"glove.6B.{width}d.txt": "".join(
+            f"{word} {' '.join(f'{x:.5g}' for x in row[-width:])}\n" for word, row in zip(words, vectors)
+        )
+        for width in (50, 100, 200, 300)
+    }
+    found, array = glove.load(save_zip(tmp_path / "glove.6B.zip", members))
+    assert found == words
+    np.testing.assert_allclose(array, vectors[:, -100:], rtol=1e-4)
+
+
+@given(st.sets(st.sampled_from(["the", "café", "#", '"', "absent"])))
+def test_only_the_wanted_words_are_returned(tmp_path_factory, only):
+    path = save(tmp_path_factory.getbasetemp() / "vectors.txt", GLOVE + "\n")
+    (all_words, all_vectors), (words, vectors) = glove.load(path), glove.load(path, only)
+    assert words == [word for word in all_words if word in only]
+    np.testing.assert_array_equal(vectors, all_vectors[[word in only for word in all_words]], strict=True)
+
+
+def test_a_cut_off_file_is_refused_whichever_words_are_wanted(tmp_path):
+    with refused("a.txt: line 5"):
+        glove.load(save(tmp_path / "a.txt", f"{GLOVE}dog 1 2\n\n"), only={"café"})
 
 
 @pytest.mark.parametrize("line", ["dog 1 2", "dog 1 2 3 4", "dog", "dog ", "dog 1,5 2 3", "hot dog 1 2 3"])
