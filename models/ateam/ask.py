@@ -8,6 +8,7 @@ import numpy as np
 from data.errors import InputError
 from data.examples import Question
 from data.features import Features
+from data.files import from_system
 from data.pictures import Picture
 from data.synthetic import shapes
 from data.text import words
@@ -21,17 +22,17 @@ from models.vision import encode_picture
 
 def command(arguments: argparse.Namespace) -> Result:
     team = Team.open(arguments.run)
-    asked = words(arguments.question)
-    if not asked and arguments.image is None:
+    text = from_system(arguments.question or "")  # Python 3.11's argparse turns the text "--" into []
+    if not text.strip() and arguments.image is None:
         raise InputError("the question is empty")
     features = _see(team, arguments.image, arguments.weights) if arguments.image else None
-    question = Question(arguments.question, "", "", features.names[0] if features else None)
+    question = Question(text, "", "", features.names[0] if features else None)
     answers = predict(team.model, Inputs([question], team.lexicon, features))
 
     answer, probability = team.lexicon.answers[answers.ids[0]], answers.probabilities[0].item()
     shares = answers.attention[0].tolist()
     known = set(team.lexicon.words)
-    unknown = [word for word in dict.fromkeys(asked) if word not in known]
+    unknown = [word for word in dict.fromkeys(words(text)) if word not in known]
     lines = [f"{answer}  (probability {probability:.1%})"]
     lines += [f"  unit {i:<2} {share:6.1%}  {'#' * round(30 * share)}" for i, share in enumerate(shares, 1)]
     if unknown:

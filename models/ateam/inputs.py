@@ -15,6 +15,7 @@ from models.ateam.model import Batch
 from models.ateam.settings import Settings
 
 MAX_WORDS = 20_000  # in one question
+MAX_LENGTH = 1_000_000  # the same in characters, which can be checked before any work
 
 
 @dataclass
@@ -29,7 +30,7 @@ class Lexicon:
 
     @classmethod
     def learn(cls, questions: Sequence[Question], features: Features | None, settings: Settings) -> "Lexicon":
-        known = most_common(Counter(word for q in questions for word in words(q.text)), settings.max_words)
+        known = most_common(Counter(word for q in questions for word in _words(q)), settings.max_words)
         answers = most_common(Counter(q.answer for q in questions), settings.max_answers)
         if settings.output == "vocabulary":
             answers = list(dict.fromkeys(answers + known))
@@ -48,6 +49,15 @@ class Lexicon:
 _IMAGE_SPREAD = 0.2
 
 
+def _words(question: Question) -> list[str]:
+    text = question.text
+    if len(text) > MAX_LENGTH:
+        raise InputError(f"the question {text[:40]!r}… has {len(text):,} characters; the limit is {MAX_LENGTH:,}")
+    if len(found := words(text)) > MAX_WORDS:
+        raise InputError(f"the question {text[:40]!r}… has {len(found):,} words; the limit is {MAX_WORDS:,}")
+    return found
+
+
 class Inputs:
     """Questions as arrays of ids, from which any batch can be cut."""
 
@@ -56,11 +66,8 @@ class Inputs:
             trained = f"features from {lexicon.encoder}" if lexicon.encoder else "no pictures"
             raise InputError(f"--features: these come from {features.encoder}, but the run was trained on {trained}")
         vocabulary = Vocabulary(lexicon.words)
-        self.ids = [vocabulary.ids(words(q.text)) for q in questions]
+        self.ids = [vocabulary.ids(_words(q)) for q in questions]
         self.lengths = np.array([len(ids) for ids in self.ids])
-        if self.lengths.max() > MAX_WORDS:
-            start = questions[int(self.lengths.argmax())].text[:40]
-            raise InputError(f"the question {start!r}… has {self.lengths.max():,} words; the limit is {MAX_WORDS:,}")
         self.answers = Vocabulary(lexicon.answers, first=0).ids(q.answer for q in questions)  # −1 if it is not one
         self.image_rows = features.rows(q.image for q in questions) if features else np.full(len(questions), -1)
         self._features, self._scale = features, lexicon.image_scale

@@ -3,6 +3,7 @@
 import argparse
 
 from data.examples import Reading
+from data.files import from_system
 from models.fabir.plots import draw_reading
 from models.fabir.reader import Reader
 from models.training.commands import Result
@@ -14,8 +15,9 @@ _CONTEXT = 300  # characters shown on each side of the answer
 def command(arguments: argparse.Namespace) -> Result:
     if arguments.plot:
         check_picture_path(arguments.plot)
+    # Python 3.11's argparse turns the text "--" into [].
+    reading = Reading("", from_system(arguments.passage or ""), from_system(arguments.question or ""), (), 0)
     reader = Reader.open(arguments.run, arguments.glove)
-    reading = Reading("", arguments.passage, arguments.question, (), 0)
     [answer] = reader.answer(reader.prepare([reading]))
     if arguments.plot:
         draw_reading(reader, reading, arguments.plot)

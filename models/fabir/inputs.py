@@ -17,6 +17,7 @@ from models.fabir.model import Batch
 
 MAX_TOKENS = 4000  # in a passage or a question; SQuAD's longest has about 800
 MAX_CHARACTERS = 100_000  # in a token
+MAX_LENGTH = 1_000_000  # characters in a passage or a question
 
 
 class Glove(NamedTuple):
@@ -51,11 +52,16 @@ class Tokens:
 
 
 def _offsets(text: str) -> np.ndarray:
-    return np.array(spans(text), np.int32).reshape(-1, 2)
+    return np.array(spans(text[:MAX_LENGTH]), np.int32).reshape(-1, 2)  # no work on a text that will be refused
 
 
 def _word(spelling: str) -> str:
     return spelling.lower().replace("’", "'")
+
+
+def words_in(readings: Sequence[Reading]) -> set[str]:
+    """The words that these examples look up, and so all that they need of GloVe."""
+    return {_word(spelling) for spelling in Tokens(readings).spellings}
 
 
 @dataclass
@@ -92,7 +98,8 @@ class Inputs:
         if glove:
             found = Vocabulary(glove.words, first=0).ids(words)
             frozen = (found >= 0) & (self._rows == 1)  # a trained row wins, should a larger GloVe file have its word
-            self._vectors = glove.vectors[found] * frozen[:, None]
+            self._vectors = np.zeros((len(words), glove.vectors.shape[1]), glove.vectors.dtype)
+            self._vectors[frozen] = glove.vectors[found[frozen]]
             self._rows[frozen] = 0
         characters = Vocabulary(lexicon.characters, first=2)
         self._characters = [characters.ids(spelling) for spelling in tokens.spellings]
@@ -110,8 +117,10 @@ class Inputs:
 def check_answerable(tokens: Tokens, source: str) -> None:
     """Evaluation drops and cuts nothing, so what it cannot read is refused before any work is done."""
     for reading, *parts in zip(tokens.readings, tokens.passages, tokens.questions):
-        for name, part in zip(("passage", "question"), parts):
+        for name, text, part in zip(("passage", "question"), (reading.passage, reading.question), parts):
             place = f"{source}: the {name} of {reading.id!r}" if source else f"the {name}"
+            if len(text) > MAX_LENGTH:
+                raise InputError(f"{place} has {len(text):,} characters, and the limit is {MAX_LENGTH:,}; split it")
             if not len(part):
                 raise InputError(f"{place} is empty")
             if len(part) > MAX_TOKENS:
