@@ -1,7 +1,6 @@
 """The features file: 2048 numbers for each picture, with the pictures' names and the encoder that made them."""
 
 import json
-import os
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
@@ -13,10 +12,12 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
 from data.errors import InputError
+from data.writing import replacing
 
 WIDTH = 2048
 _FORMAT = "attention-by-hand features"
 _VERSION = 1
+_MAX_NAME = 4096  # characters: the longest path that Linux takes
 
 
 @dataclass
@@ -71,6 +72,10 @@ def load(path: Path) -> Features:
         names, checksums, encoder = json.loads(about["names"]), json.loads(about["checksums"]), about["encoder"]
         if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
             raise ValueError("its names are not text")
+        if any(len(name) > _MAX_NAME for name in names):
+            raise ValueError(f"a name has more than {_MAX_NAME:,} characters")
+        if not isinstance(checksums, list) or not all(isinstance(checksum, int) for checksum in checksums):
+            raise ValueError("its checksums are not numbers")
         if arrays != [("F32", [len(names), WIDTH])] or len(checksums) not in (0, len(names)):
             raise ValueError(f"it does not hold {WIDTH} numbers for each of its {len(names)} names")
         # The one array ends the file. get_tensor would map it and then copy it: 2 GB for all of COCO, not 1.
@@ -79,13 +84,12 @@ def load(path: Path) -> Features:
             raise ValueError("some of its numbers are not finite")
     except OSError as error:
         raise InputError(f"{path}: cannot read it: {error}") from None
-    except (SafetensorError, KeyError, TypeError, ValueError) as error:
+    except (SafetensorError, KeyError, TypeError, ValueError, RecursionError) as error:
         raise InputError(f"{path}: not a whole features file ({error})") from None
     return Features(names, vectors, encoder, checksums)
 
 
 def save(path: Path, features: Features) -> None:
-    """Write beside `path` and then rename, so that `path` is always either the old file or the whole new one."""
     about = {
         "format": _FORMAT,
         "version": str(_VERSION),
@@ -93,17 +97,10 @@ def save(path: Path, features: Features) -> None:
         "names": json.dumps(features.names),
         "checksums": json.dumps(features.checksums),
     }
-    draft = path.with_name(f".{path.name}.saving")
     try:
-        try:
-            draft.touch()
-            usual_mode = draft.stat().st_mode
-            save_file({"features": np.ascontiguousarray(features.vectors, dtype=np.float32)}, draft, about)
-            draft.chmod(usual_mode)  # safetensors makes a file that only its owner can read
-            with draft.open("r+b") as file:
-                os.fsync(file.fileno())
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
-    except (OSError, SafetensorError) as error:
-        raise InputError(f"{path}: cannot write it: {error}") from None
+        with replacing(path) as partial:  # not write_whole, whose bytes would be a second copy in memory
+            usual_mode = partial.stat().st_mode
+            save_file({"features": np.ascontiguousarray(features.vectors, dtype=np.float32)}, partial, about)
+            partial.chmod(usual_mode)  # safetensors makes a file that only its owner can read
+    except SafetensorError as error:
+        raise InputError(f"{path}: cannot be written ({error})") from None

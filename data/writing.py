@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
 from data.errors import InputError
 
 
@@ -40,3 +42,22 @@ def check_writable(path: Path) -> None:
         raise InputError(f"{path}: cannot be written (its folder does not exist)")
     if not os.access(path.parent, os.W_OK):
         raise InputError(f"{path}: cannot be written (its folder is read-only)")
+
+
+@contextmanager
+def locked(folder: Path, busy: str) -> Iterator[None]:
+    """Make the folder, and keep other processes out for the length of the block. `busy` is what they are told."""
+    lock = FileLock(folder / ".lock", timeout=0)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        if (folder / ".lock").is_symlink():  # locking would make or empty the file that it leads to
+            (folder / ".lock").unlink()
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"{folder}: {busy}") from None
+    except OSError as error:
+        raise InputError(f"{folder}: cannot be written ({error.strerror or error})") from None
+    try:
+        yield
+    finally:
+        lock.release()

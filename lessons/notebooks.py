@@ -8,6 +8,7 @@ import nbformat
 from nbformat import NotebookNode
 
 from data.errors import InputError
+from data.writing import write_whole
 
 FOLDER = Path(__file__).parent
 _SOLUTION = re.compile(r"^( *)# BEGIN SOLUTION\n(.*?)\n *# END SOLUTION$", re.MULTILINE | re.DOTALL)
@@ -52,9 +53,8 @@ def copy(folder: Path, solved: bool) -> None:
             target, text = folder / f"{name}_solved.ipynb", nbformat.writes(from_source(source, solved))
         else:
             target, text = folder / f"{name}.ipynb", (FOLDER / f"{name}.ipynb").read_text("utf-8")
-        try:
-            with target.open("x", encoding="utf-8") as file:
-                file.write(text)
-            print(f"wrote {target}")
-        except FileExistsError:
+        if target.exists() or target.is_symlink():
             print(f"kept {target}, which was already there")
+        else:
+            write_whole(target, text.encode())  # half a notebook would be kept for ever
+            print(f"wrote {target}")

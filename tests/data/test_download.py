@@ -76,6 +76,19 @@ def test_a_failure_says_what_to_do_and_leaves_nothing(server, fault, cause, monk
     assert fetch(server).read_bytes() == BODY
 
 
+def test_half_a_download_never_has_the_files_name_so_a_kill_leaves_none(server, monkeypatch):
+    def meanwhile(response, *_, **__):
+        yield BODY[:5000]
+        seen.extend(path.name for path in server.cache.iterdir())
+        raise KeyboardInterrupt
+
+    seen = []
+    monkeypatch.setattr("requests.Response.iter_content", meanwhile)
+    with pytest.raises(KeyboardInterrupt):
+        fetch(server)
+    assert len(seen) == 1 and seen != ["set.zip"] and not list(server.cache.iterdir())
+
+
 def test_a_cache_that_cannot_be_made_is_named(server):
     save(server.cache.parent, "a file where a folder should be")
     with refused("cannot write", server.cache, "--set ZIP"):

@@ -56,6 +56,12 @@ def test_a_picture_is_found_by_the_end_of_its_path(name, row):
     assert features(*stored, "a.jpg", "A.jpg").rows([name]).tolist() == [row]
 
 
+def test_a_stored_name_is_only_ever_text(path):
+    """Not a path to open: a stranger's file may name anything."""
+    save(path, features("../../secret.png", str(path)))
+    assert load(path).rows(["secret.png", str(path)]).tolist() == [0, 1] and list(path.parent.iterdir()) == [path]
+
+
 def test_an_ambiguous_name_is_refused():
     with pytest.raises(InputError, match="'1.jpg' could be 'cats/1.jpg' or 'dogs/1.jpg'"):
         features("cats/1.jpg", "dogs/1.jpg").rows(["1.jpg"])
@@ -74,6 +80,9 @@ def test_no_names_give_rows_that_can_index():
         ({"version": "2"}, np.zeros(3), "format 2 is newer"),
         ({"format": "pt"}, np.zeros(3), "another program"),
         ({"names": "[1, 2]"}, np.zeros((2, 2048), np.float32), "not text"),
+        ({"names": "[" * 10**5}, np.zeros((2, 2048), np.float32), "not a whole features file"),
+        ({"names": f'["{"a/" * 10**4}", "b"]'}, np.zeros((2, 2048), np.float32), "more than 4,096 characters"),
+        ({"checksums": '"ab"'}, np.zeros((2, 2048), np.float32), "checksums are not numbers"),
         ({"names": "["}, np.zeros((2, 2048), np.float32), "not a whole features file"),
         ({}, np.zeros((3, 2048), np.float32), "each of its 2 names"),
         ({}, np.zeros((2, 2048), np.int32), "each of its 2 names"),
