@@ -3,8 +3,10 @@
 import argparse
 import sys
 from pathlib import Path
+from typing import NoReturn
 
 from data.errors import InputError
+from data.writing import check_writable
 
 try:
     from lessons import build, grade, notebooks
@@ -12,15 +14,20 @@ except ModuleNotFoundError as error:
     sys.exit(f"error: {error.name} is not installed: pip install jupyter jupytext nbclient")
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"error: {' '.join(message.splitlines())} (see {self.prog} --help)\n")
+
+
 def main(argv: list[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(prog="python -m lessons", description="Hand out, grade and build the lessons.")
+    parser = _Parser(prog="python -m lessons", description="Hand out, grade and build the lessons.")
     commands = parser.add_subparsers(required=True)
 
     about = "Write the notebooks into a folder. A file that is already there is never overwritten."
     command = commands.add_parser("copy", help=about, description=about)
     command.add_argument("folder", metavar="DIR", type=Path)
     command.add_argument("--solutions", action="store_true", help="write the solved notebooks instead")
-    command.set_defaults(run=lambda args: notebooks.copy(args.folder, args.solutions))
+    command.set_defaults(run=_copy)
 
     about = "Write a table of marks for a class. This runs the students' code with your rights: it is no sandbox."
     command = commands.add_parser("grade", help=about, description=about)
@@ -44,17 +51,27 @@ def main(argv: list[str] | None = None) -> None:
     except InputError as error:
         sys.exit(f"error: {' '.join(str(error).splitlines())}")
     except OSError as error:
-        sys.exit(f"error: {error.filename}: {error.strerror}")
+        sys.exit(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
     except KeyboardInterrupt:
-        sys.exit("stopped")
+        print("stopped", file=sys.stderr)
+        sys.exit(130)
+
+
+def _copy(args: argparse.Namespace) -> None:
+    if args.folder.is_file():
+        raise InputError(f"{args.folder}: is a file; name a folder for the notebooks")
+    notebooks.copy(args.folder, args.solutions)
 
 
 def _grade(args: argparse.Namespace) -> None:
+    if args.folder.is_file():
+        raise InputError(f"{args.folder}: is a file; name the folder that holds the notebooks")
     if not 0 < args.timeout < float("inf"):
         raise InputError(f"--timeout must be a positive number of seconds, not {args.timeout:g}")
     if args.out.suffix.lower() != ".csv":
         raise InputError(f"--out {args.out}: the table is a CSV file, so its name must end in .csv")
     header = ("\ufeff" + ",".join(grade.COLUMNS)).encode()
+    check_writable(args.out)  # before the first notebook is run
     if args.out.exists() and not args.out.read_bytes().replace(b'"', b"").startswith(header):
         raise InputError(f"--out {args.out}: that file exists and is not an earlier table of marks; choose another")
     rows = []
@@ -80,4 +97,5 @@ def _build(args: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # a student's name may have any letter
     main()

@@ -33,8 +33,8 @@ def command(arguments: argparse.Namespace) -> Result:
     out = arguments.out or arguments.run / "analysis.png"
     check_picture_path(out)
     with reading(arguments.run / "metrics.json"):
-        entropy = [[check["step"], check["entropy"]] for check in team.run.metrics()["checks"]]
-    exam = prepare(team, given(Settings, arguments), arguments.split)
+        entropy = [[check["step"], float(check["entropy"])] for check in team.run.metrics()["checks"]]
+    exam = prepare(team, given(Settings, arguments), arguments.split, quoted=True)
     answers = predict(team.model, exam.inputs)
     by_kind = {kind: answers.attention[exam.kinds == kind] for kind in sorted(set(exam.kinds.tolist()))}
 

@@ -9,26 +9,28 @@ from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from data.errors import InputError
 from data.examples import Task
 from data.features import Features
 from data.files import read_json
+from data.writing import locked, write_whole
 from models import extras
 from models.ateam import sweep_report as report
 from models.ateam import tasks as data_flags
 from models.ateam.settings import PRESETS, Settings
 from models.ateam.train import train
-from models.training import parallel
+from models.training import parallel, vetting
 from models.training.commands import Result, say
-from models.training.run import digest, reading, write_whole
-from models.training.settings import COUNT, add_settings, choose, flag, number
+from models.training.run import Run, digest, reading
+from models.training.settings import COUNT, add_settings, choose, flag, number, stored
 
 _VERSION = 1
 _AXES = {"embed": "D", "hidden": "H", "units": "N"}
 _SMALL_GRID = list(product([48], [16, 48], [1, 3]))
 _PATHS = ("sst", "vqa", "csv", "babi_data", "features")  # files may move: their examples are compared instead
+_OWN = ("seeds", "apart", "max_steps")  # stored among the settings, though no run has them
+
+Plan = dict[str, Any]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,9 +48,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def command(arguments: argparse.Namespace) -> Result:
-    base, folder = choose(Settings, PRESETS, arguments, None), arguments.out
-    grid, seeds = _grid(arguments)
+    folder = arguments.out
+    before = _begun(folder)
+    base = choose(Settings, PRESETS, arguments, Run(folder, "ateam", before["settings"], "", {}) if before else None)
+    grid, seeds = _grid(arguments, before)
+    arguments.apart = arguments.apart or bool(before and before["apart"])
     for D, H, N in grid:
+        vetting.check_limits({"embed": D, "hidden": H, "units": N})
         extras.check(replace(base, embed=D, hidden=H, units=N))
     tasks, features = data_flags.load(base)
     by_seed = {seed: _hold_out(tasks, base, seed) for seed in seeds}
@@ -56,7 +62,7 @@ def command(arguments: argparse.Namespace) -> Result:
     flags = {name: value for name, value in asdict(base).items() if name not in (*_AXES, "seed", *_PATHS)}
     flags |= {"seeds": seeds, "apart": arguments.apart, "max_steps": arguments.max_steps}
     plan = {"version": _VERSION, "settings": flags, "grid": grid, "data": _fingerprint(by_seed[seeds[0]], features)}
-    published = arguments.table1 or bool(base.sst or base.vqa)
+    published = grid == list(report.TABLE_1) or bool(base.sst or base.vqa)
 
     with _keeping(folder) if parallel.is_leader() else nullcontext():
         finished = _finished(folder, json.loads(json.dumps(plan))) if parallel.is_leader() else {}
@@ -78,23 +84,28 @@ def command(arguments: argparse.Namespace) -> Result:
             if parallel.is_leader():  # after every row, since a sweep can take days
                 with reading(folder / "sweep.json"):
                     rows.append(report.row((D, H, N), list(results.values()), published, arguments.apart))
-                write_whole(folder / "table.md", report.table(rows, seeds, arguments.apart).encode())
-                report.draw(rows, folder / "accuracy.png")
+                    write_whole(
+                        folder / "table.md", report.table(rows, seeds, arguments.apart).encode(errors="replace")
+                    )
+                    report.draw(rows, folder / "accuracy.png")
     if not parallel.is_leader():
         return Result({}, "")
     text = f"{report.table(rows, seeds, arguments.apart)}\nThe runs, table.md and accuracy.png are in {folder}"
     return Result({"rows": rows, "seeds": seeds, "sweep": str(folder)}, text)
 
 
-def _grid(arguments: argparse.Namespace) -> tuple[list[tuple[int, ...]], list[int]]:
-    """Each (D, H, N), and the seeds. An axis that is not given has train's default."""
-    axes = {name: getattr(arguments, letter) for name, letter in _AXES.items()}
-    seeds = sorted(set(arguments.seeds or []))
-    if not any(axes.values()):
-        return (list(report.TABLE_1), seeds or [0]) if arguments.table1 else (list(_SMALL_GRID), seeds or [0, 1])
-    if arguments.table1:
+def _grid(arguments: argparse.Namespace, before: Plan | None = None) -> tuple[list[tuple[int, ...]], list[int]]:
+    """Each (D, H, N), and the seeds. What is not given is as it was `before`, or else has train's default."""
+    axes = [getattr(arguments, letter) for letter in _AXES.values()]
+    seeds = sorted(set(arguments.seeds or (before["seeds"] if before else [])))
+    if arguments.table1 and any(axes):
         raise InputError("--table1 is a grid of its own: leave out --embed, --hidden and --units")
-    return list(product(*(sorted(set(axis or [getattr(Settings, name)])) for name, axis in axes.items()))), seeds or [0]
+    if arguments.table1:
+        return list(report.TABLE_1), seeds or [0]
+    if not any(axes):
+        return [tuple(size) for size in (before["grid"] if before else _SMALL_GRID)], seeds or [0, 1]
+    otherwise = zip(*before["grid"]) if before else ([getattr(Settings, name)] for name in _AXES)
+    return list(product(*(sorted(set(axis or other)) for axis, other in zip(axes, otherwise)))), seeds or [0]
 
 
 def _hold_out(tasks: list[Task], settings: Settings, seed: int) -> list[Task]:
@@ -114,6 +125,8 @@ def _fingerprint(tasks: list[Task], features: Features | None) -> str:
 def _run(
     settings: Settings, tasks: list[Task], features: Features | None, folder: Path, arguments: argparse.Namespace
 ) -> dict[str, Any]:
+    if folder.is_symlink():
+        raise InputError(f"{folder}: is a link; put the folder itself in its place")
     tasks = [task for task in tasks if settings.task in (None, task.name)]
     if arguments.apart and not any(q.image for q in tasks[0].train):
         settings, features = replace(settings, features=None, only_pictured=False), None
@@ -133,32 +146,42 @@ def _keeping(folder: Path) -> Iterator[None]:
     strangers = {path.name for path in folder.glob("*")} - {".lock", ".sweep.json.partial"}
     if folder.is_file() or (strangers and "sweep.json" not in strangers):
         raise InputError(f"{folder}: holds something that is not a sweep; name a new or empty folder for --out")
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        with FileLock(folder / ".lock", timeout=0):
-            yield
-    except Timeout:
-        raise InputError(f"{folder}: another process is running this sweep") from None
+    with locked(folder, "another process is running this sweep"):
+        yield
 
 
-def _finished(folder: Path, plan: dict[str, Any]) -> dict[str, Any]:
-    """The results so far, by run. A sweep that has begun to train is held to its plan."""
+def _begun(folder: Path) -> Plan | None:
+    """What sweep.json holds, once the sweep has begun to train, with the sweep's own flags apart from the settings."""
     path = folder / "sweep.json"
-    if path.exists():
-        before = read_json(path)
-        with reading(path):
-            if before["version"] > _VERSION:
-                raise InputError(f"{path}: sweep format {before['version']} is newer than this release's {_VERSION}")
-            if before["finished"] or any(folder.glob("*/run.json")):
-                changes = [
-                    f"{flag(name)} {value}, not {plan['settings'].get(name)}"
-                    for name, value in before["settings"].items()
-                    if value != plan["settings"].get(name)
-                ]
-                changes += [f"the grid of [D, H, N] {before['grid']}"] * (before["grid"] != plan["grid"])
-                changes += ["other data"] * (before["data"] != plan["data"])
-                if changes:
-                    raise InputError(f"{folder}: was started with {changes[0]}; give it the same, or name a new --out")
-                return dict(before["finished"])
-    write_whole(path, json.dumps(plan | {"finished": {}}).encode())
-    return {}
+    vetting.check_ordinary(path)
+    if not path.exists():
+        return None
+    before = read_json(path)
+    with reading(path):
+        if before["version"] > _VERSION:
+            raise InputError(f"{path}: sweep format {before['version']} is newer than this release's {_VERSION}")
+        plan = {name: before["settings"].pop(name) for name in _OWN}
+        plan |= {name: before[name] for name in ("settings", "grid", "data")} | {"finished": {**before["finished"]}}
+        if not (plan["grid"] and plan["seeds"]) or plan["settings"].keys() & set(_PATHS):
+            raise ValueError("no sweep has that plan")
+        sizes = [dict(zip(_AXES, size, strict=True)) for size in plan["grid"]]
+        for settings in sizes + [{"seed": seed} for seed in plan["seeds"]]:  # they become the names of folders
+            stored(Settings, Run(folder, "ateam", settings, "", {}))
+    return plan if plan["finished"] or any(folder.glob("*/run.json")) else None
+
+
+def _finished(folder: Path, plan: Plan) -> dict[str, Any]:
+    """The results so far, by run. A sweep that has begun to train is held to its plan."""
+    if not (before := _begun(folder)):  # again, now that nobody else can write
+        write_whole(folder / "sweep.json", json.dumps(plan | {"finished": {}}).encode())
+        return {}
+    changes = [
+        f"{flag(name)} {value}, not {plan['settings'].get(name)}"
+        for name, value in (before["settings"] | {name: before[name] for name in _OWN}).items()
+        if value != plan["settings"].get(name)
+    ]
+    changes += [f"the grid of [D, H, N] {before['grid']}"] * (before["grid"] != plan["grid"])
+    changes += ["other data, or other data flags"] * (before["data"] != plan["data"])
+    if changes:
+        raise InputError(f"{folder}: was started with {changes[0]}; give it the same, or name a new --out")
+    return before["finished"]

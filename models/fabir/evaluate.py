@@ -2,28 +2,30 @@
 
 import argparse
 import json
+from dataclasses import replace
 from pathlib import Path
 
 from data import squad, squad_score
 from data.errors import InputError
 from data.synthetic import reading as built_in
+from data.writing import check_writable, write_whole
 from models.fabir.reader import Reader, describe
 from models.fabir.train import squad_paths
 from models.training.commands import Result, say
-from models.training.run import write_whole
-from models.training.settings import DOWNLOAD
+from models.training.settings import DOWNLOAD, check_recorded
 
 
 def command(arguments: argparse.Namespace) -> Result:
+    if arguments.predictions:
+        _check_output(arguments.predictions)
     reader = Reader.open(arguments.run, arguments.glove)
     path = None
     if arguments.squad:
         path = squad.download()[1] if arguments.squad == DOWNLOAD else Path(arguments.squad)
     elif reader.settings.squad is not None:
+        check_recorded(arguments.run, replace(reader.settings, squad=reader.settings.squad[1:]), ["glove"])
         path = squad_paths(reader.settings)[1]
     readings = squad.load(path) if path else built_in.generate()[1]
-    if arguments.predictions:
-        _check_output(arguments.predictions)
     scores, predictions = reader.examine(reader.prepare(readings, str(path)), progress=True)
     if arguments.predictions:
         write_whole(arguments.predictions, json.dumps(predictions).encode())
@@ -39,14 +41,13 @@ def score(arguments: argparse.Namespace) -> Result:
         say(f"{unanswered:,} of {len(readings):,} questions have no prediction, and score 0.")
     scores = squad_score.score(readings, predictions)
     text = f"exact match {scores['exact_match']:.4f}, F1 {scores['f1']:.4f}"
-    return Result(scores | {"questions": len(readings), "unanswered": unanswered}, text)
+    return Result(scores | {"questions": len(readings), "unanswered": unanswered}, text, used_device=False)
 
 
 def _check_output(path: Path) -> None:
     """Before the long wait. Only earlier predictions may be replaced, so that a slip cannot cost a data file."""
-    if not path.parent.is_dir():
-        raise InputError(f"{path}: its folder does not exist")
-    if path.exists() and (path.is_dir() or path.stat().st_size):
+    check_writable(path)
+    if path.exists() and path.stat().st_size:
         try:
             squad.load_predictions(path)
         except InputError:

@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -14,21 +15,33 @@ from typing import Any, NamedTuple, NoReturn
 import nn
 from data.errors import InputError
 from models.training import parallel
-from models.training.settings import number
+from models.training.settings import absolute, number
 from nn import backend
 
 
 class Result(NamedTuple):
     values: dict[str, Any]  # for --json
     text: str  # for people
+    used_device: bool = True
 
 
 class Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
         super().__init__(allow_abbrev=False, **options)  # a flag added later could make an abbreviation ambiguous
+        self.register("action", None, _Store)
 
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"error: {message} (see {self.prog} --help)\n" * parallel.is_leader())
+        self.exit(2, f"{_one_line(message)} (see {self.prog} --help)\n" * parallel.is_leader())
+
+
+class _Store(argparse.Action):
+    """The last of a repeated flag wins, as is usual. Where the user may have meant them all, that is said."""
+
+    def __call__(self, parser: Any, arguments: argparse.Namespace, value: Any, flag: str | None = None) -> None:
+        if (self.nargs == "+" or self.type is absolute) and getattr(arguments, self.dest, None) not in (None, value):
+            advice = f"; for several, write {flag} A B" * (self.nargs == "+")
+            say(f"{flag} is given more than once, and only the last counts{advice}.")
+        setattr(arguments, self.dest, value)
 
 
 def add_command(commands: Any, name: str, action: Callable[[argparse.Namespace], Result], help: str) -> Parser:
@@ -51,7 +64,7 @@ def add_training_flags(parser: Parser) -> None:
 def say(message: str) -> None:
     """Progress goes to standard error, and leaves standard output to the result."""
     if parallel.is_leader():
-        print(message, file=sys.stderr, flush=True)
+        print(_harmless(message), file=sys.stderr, flush=True)
 
 
 def command_line(model: str, *words: object) -> str:
@@ -67,6 +80,8 @@ def main(parser: Parser, argv: Sequence[str] | None = None) -> int:
     arguments = parser.parse_args(argv)
     try:
         result = _run(arguments)
+        if parallel.is_leader():
+            _show(json.dumps(result.values) if arguments.json else result.text)
     except KeyboardInterrupt as stop:
         say(f"stopped: {stop}" if stop.args else "stopped")
         if not stop.args:  # the loop stops all the processes together, and says so; anywhere else, one may be waiting
@@ -77,11 +92,25 @@ def main(parser: Parser, argv: Sequence[str] | None = None) -> int:
         print(_explain(error), file=sys.stderr, flush=True)
         parallel.end_all(1)
         return 1
-    if parallel.is_leader():
-        text = json.dumps(result.values) if arguments.json else result.text
-        encoding = sys.stdout.encoding or "utf-8"
-        print(text.encode(encoding, "backslashreplace").decode(encoding))  # not every terminal has every letter
     return 0
+
+
+def _show(text: str) -> None:
+    encoding = sys.stdout.encoding or "utf-8"  # not every terminal has every letter
+    try:
+        print(_harmless(text).encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would try again as it exits
+        raise InputError(f"standard output: cannot be written ({error.strerror})") from None
+
+
+def _harmless(text: str) -> str:
+    """A terminal obeys control characters, and the words of a run or a table can hold any."""
+    return re.sub(r"[\x00-\x08\x0e-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
+
+
+def _one_line(message: str) -> str:
+    return "error: " + _harmless(" ".join(message.splitlines()))
 
 
 def _run(arguments: argparse.Namespace) -> Result:
@@ -95,7 +124,9 @@ def _run(arguments: argparse.Namespace) -> Result:
     except RuntimeError as error:
         raise InputError(f"--device cuda: {error}") from None
     result = arguments.action(arguments)
-    if arguments.device == "auto" and "shares_work" not in arguments:  # training has said so already
+    if (
+        arguments.device == "auto" and result.used_device and "shares_work" not in arguments
+    ):  # training has said so already
         say(f"Device: {backend.current_device()}")
     return result
 
@@ -104,7 +135,7 @@ def _explain(error: Exception) -> str:
     if isinstance(error, MemoryError):
         return "error: out of memory; try a smaller --batch-size or a smaller model"
     if isinstance(error, OSError):
-        return f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}"
+        return _one_line(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     if isinstance(error, InputError):
-        return "error: " + " ".join(str(error).splitlines())
+        return _one_line(str(error))
     return "".join(traceback.format_exception(error))  # our fault, not the user's

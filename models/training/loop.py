@@ -41,6 +41,8 @@ def train(job: Job, run: Run, resume: bool = False, max_steps: int | None = None
         if state.step < last:
             with np.errstate(all="ignore"), _stop_signals() as signals:  # an overflow shows in the loss
                 _steps(job, run, state, last, signals)
+        elif parallel.is_leader():
+            _mend_best(job, run, state)
 
 
 def _steps(job: Job, run: Run, state: State, last: int, signals: list[int]) -> None:
@@ -117,15 +119,29 @@ def _save(job: Job, run: Run, state: State, seconds: float, stopped_at: Check | 
 def _restore(job: Job, run: Run) -> State:
     path = run.folder / LATEST
     found = parallel.is_leader() and path.exists()
-    if parallel.is_leader() and run.metrics()["steps"] > job.check_every and not found:  # more than one cut-off save
-        raise InputError(f"{path}: is missing, so this run can be used but not resumed")
+    if parallel.is_leader():
+        got_further = run.metrics()["steps"] > job.check_every or (run.folder / "curves.png").exists()
+        if got_further and not found:  # so it is not a first save that was cut off
+            raise InputError(f"{path}: is missing, so this run can be used but not resumed")
     if not parallel.from_leader(b"found" * found):
         return State({}, {})
     with reading(path):
         state = State.from_bytes(parallel.from_leader(path.read_bytes() if found else b""))
+        job.model.load_state_dict(state.best or state.weights)  # only to see that it fits
         job.model.load_state_dict(state.weights)
         job.optimizer.load_state_dict(state.optimizer)
     return state
+
+
+def _mend_best(job: Job, run: Run, state: State) -> None:
+    """With no step left there is no save, yet the latest checkpoint has all that a lost or cut-off best one held."""
+    try:
+        run.load_best(job.model)
+    except InputError:
+        stopped_well = any(c["step"] == state.step and _is_best(c, state.checks) for c in run.metrics()["checks"])
+        run.write(BEST, to_bytes(state.weights if stopped_well or not state.best else state.best))
+        say(f"{run.folder / BEST} could not be read, and has been written again from {LATEST}.")
+    job.model.load_state_dict(state.weights)
 
 
 def _diverged(run: Run, step: int) -> InputError:

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from data.errors import InputError
-from models.training.run import Run, write_whole
+from data.writing import check_writable, write_whole
+from models.training.run import Run, reading
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -22,6 +23,7 @@ _STYLE["text.usetex"] = False  # a user's matplotlibrc could hand every label to
 def check_picture_path(path: Path) -> None:
     if path.suffix.lower() not in (".png", ".jpg", ".jpeg", ".svg", ".pdf"):
         raise InputError(f"{path}: a picture's name must end in .png, .jpg, .svg or .pdf")
+    check_writable(path)
 
 
 @contextmanager
@@ -44,15 +46,18 @@ def draw_curves(run: Run, scores: Callable[[dict[str, Any]], Mapping[str, float]
     """The training loss, beside the named scores that `scores` picks out of each evaluation."""
     metrics = run.metrics()
     losses, checks = np.array(metrics["losses"]), metrics["checks"]
+    curves: dict[str, dict[int, float]] = {}  # by name, since a table can be renamed while its run is stopped
+    with reading(run.folder / "metrics.json"):
+        for check in checks:
+            for name, score in scores(check).items():
+                curves.setdefault(name, {})[check["step"]] = float(score)
     pieces = np.array_split(np.arange(len(losses)), max(1, min(len(losses), 80)))
     with drawing(run.folder / "curves.png", 9, 3.6) as figure:
         left, right = figure.subplots(1, 2, sharex=True)
         left.plot([piece.mean() + 1 for piece in pieces], [losses[piece].mean() for piece in pieces], ".-", ms=3)
         left.set(title="Training loss", xlabel="step", ylabel="loss", ylim=0, xlim=(0, len(losses) * 1.03))
-        names = list(scores(checks[0])) if checks else []
-        steps = [check["step"] for check in checks]
-        lines = [right.plot(steps, [scores(check)[name] for check in checks], "o-", ms=4)[0] for name in names]
-        right.legend(lines, names)  # given outright, because a label that starts with _ would be dropped
+        lines = [right.plot(list(curve), list(curve.values()), "o-", ms=4)[0] for curve in curves.values()]
+        right.legend(lines, list(curves))  # given outright, because a label that starts with _ would be dropped
         right.set(title=title, xlabel="step", ylabel="%")
         for axes in (left, right):
             axes.grid(alpha=0.3)

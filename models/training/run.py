@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -10,13 +9,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+import numpy as np
 from safetensors import SafetensorError
 
 import nn
 from data.errors import InputError
 from data.files import read_json
-from models.training.state import VERSION, from_bytes
+from data.writing import locked, write_whole
+from models.training import vetting
+from models.training.state import VERSION, NewerFormat, check_records, from_bytes
 
 BEST, LATEST = "best.safetensors", "latest.safetensors"
 
@@ -34,31 +35,39 @@ class Run:
         if not (folder / "run.json").is_file():
             cause = "is not a run folder: it has no run.json" if folder.exists() else "no such run folder"
             raise InputError(f"{folder}: {cause}")
+        for name in ("run.json", "vocabulary.json", "metrics.json", BEST, LATEST):
+            vetting.check_ordinary(folder / name)
         about = read_json(folder / "run.json")
         with reading(folder / "run.json"):
             if about["version"] > VERSION:
-                raise InputError(f"{folder}: run format {about['version']} is newer than this release's {VERSION}")
+                raise NewerFormat(about["version"])
             if about["model"] != model:
                 raise InputError(f"{folder}: is a run of `python -m models.{about['model']}`, not of {model}")
             settings, data = {**about["settings"]}, about["data"]
         with reading(folder / "vocabulary.json"):
-            return cls(folder, model, settings, data, {**read_json(folder / "vocabulary.json")})
+            vocabulary = {**read_json(folder / "vocabulary.json")}
+            vetting.check_vocabulary(vocabulary)
+        return cls(folder, model, settings, data, vocabulary)
 
     @contextmanager
     def writing(self, resume: bool) -> Iterator[None]:
         """Make the folder, or take it up again, and keep other processes out for the length of the block."""
-        self.folder.mkdir(parents=True, exist_ok=True)
-        try:
-            with FileLock(self.folder / ".lock", timeout=0):
-                before = find_resumed(self.folder, self.model, resume)  # again, now that nobody else can write
-                if before and before.data != self.data:
-                    raise InputError(f"{self.folder}: was trained on other data; give it the same, or name a new --out")
-                self.write_json("vocabulary.json", self.vocabulary, indent=None)
-                about = {"version": VERSION, "model": self.model, "settings": self.settings, "data": self.data}
-                self.write_json("run.json", about)  # last: this makes the folder a run
-                yield
-        except Timeout:
-            raise InputError(f"{self.folder}: another process is training this run") from None
+        with locked(self.folder, "another process is training this run"):
+            before = find_resumed(self.folder, self.model, resume)  # again, now that nobody else can write
+            if before and not self._has_data_of(before):
+                raise InputError(f"{self.folder}: was trained on other data; give it the same, or name a new --out")
+            self.write_json("vocabulary.json", self.vocabulary, indent=None)
+            about = {"version": VERSION, "model": self.model, "settings": self.settings, "data": self.data}
+            self.write_json("run.json", about)  # last: this makes the folder a run
+            yield
+
+    def _has_data_of(self, other: "Run") -> bool:
+        """The digest knows which pictures there are. What they show is in their mean, give or take its rounding."""
+        mine, theirs = (run.vocabulary.get("image_mean") or [] for run in (self, other))
+        same_pictures = len(mine) == len(theirs) and np.allclose(mine, theirs, atol=2e-4)
+        return (
+            self.data == other.data and same_pictures and self.vocabulary.get("words") == other.vocabulary.get("words")
+        )
 
     def write(self, name: str, content: bytes) -> None:
         write_whole(self.folder / name, content)
@@ -72,7 +81,9 @@ class Run:
         empty: dict[str, Any] = {"steps": 0, "seconds": 0.0, "checks": [], "losses": []}
         found = read_json(path) if path.exists() else empty
         with reading(path):
-            return {name: type(value)(found[name]) for name, value in empty.items()}
+            metrics = {name: type(value)(found[name]) for name, value in empty.items()}
+            check_records(metrics["losses"], metrics["checks"])
+        return metrics
 
     def load_best(self, model: nn.Module) -> None:
         if not (self.folder / BEST).exists():
@@ -111,26 +122,20 @@ def find_resumed(folder: Path, model: str, resume: bool) -> Run | None:
     return None
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    """Write beside the file and then rename, so that it is always either the old one or the whole new one."""
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        partial.unlink(missing_ok=True)
-        with partial.open("xb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        if partial.is_file():
-            partial.unlink()
-        raise InputError(f"{path}: cannot be written ({error.strerror})") from None
-
-
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
     """Whatever is wrong inside one of a run's files comes out as one line that names it."""
     try:
         yield
-    except (SafetensorError, LookupError, TypeError, ValueError) as error:
+    except NewerFormat as error:
+        raise InputError(f"{path}: {error}") from None
+    except (
+        SafetensorError,
+        LookupError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+    ) as error:
         raise InputError(f"{path}: is damaged, cut off or from another run ({error})") from None

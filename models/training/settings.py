@@ -2,16 +2,24 @@
 
 import argparse
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import asdict, field, fields
+import os
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import Field, asdict, field, fields
 from pathlib import Path
 from typing import Any, TypeVar
 
 from data.errors import InputError
-from models.training.run import Run
+from models.training import vetting
+from models.training.run import BEST, LATEST, Run
 
 S = TypeVar("S")
-DOWNLOAD = "download"  # what a data flag holds when it is given no path
+
+
+class _NoPath(str):
+    """Unlike the same word when it is typed, which may be a folder's name."""
+
+
+DOWNLOAD = _NoPath("download")  # what a data flag holds when it is given no path
 
 
 def setting(default: Any, help: str, *, may_change: bool = False, **options: Any) -> Any:
@@ -28,7 +36,7 @@ def number(kind: type, low: float, high: float = math.inf) -> Callable[[str], An
 
     def convert(text: str) -> Any:
         try:
-            if low <= (value := kind(text)) < high:
+            if low <= (value := kind(text)) < min(high, 1e100):  # more would overflow in the sums that follow
                 return value
         except ValueError:
             pass
@@ -42,7 +50,9 @@ def absolute(text: str) -> str:
     """An argparse type for a data file. A run stores it, and may be opened from another folder."""
     if not text:
         raise argparse.ArgumentTypeError("needs a path, not empty text")
-    return text if text == DOWNLOAD else str(Path(text).expanduser().absolute())
+    if text is DOWNLOAD or (text == DOWNLOAD and not Path(text).exists()):
+        return str(text)
+    return str(Path(os.path.expanduser(text)).absolute())  # noqa: PTH111  Path's own raises for a name like ~old.csv
 
 
 COUNT = number(int, 1, 10**7)
@@ -74,7 +84,9 @@ def choose(kind: type[S], presets: Mapping[str, dict], arguments: argparse.Names
     """Flags beat the preset, which beats the defaults. A resumed run keeps its own, and refuses flags that differ."""
     flags = given(kind, arguments)
     if resumed is None:
-        return kind(**presets.get(flags.get("preset", ""), {}) | flags)
+        settings = kind(**presets.get(flags.get("preset", ""), {}) | flags)
+        vetting.check_limits(vars(settings))
+        return settings
     saved = asdict(stored(kind, resumed))  # type: ignore[call-overload]
     for entry in fields(kind):  # type: ignore[arg-type]
         before, now = saved[entry.name], flags.get(entry.name, saved[entry.name])
@@ -83,7 +95,31 @@ def choose(kind: type[S], presets: Mapping[str, dict], arguments: argparse.Names
                 f"{resumed.folder}: was started with {flag(entry.name)} {before}, not {now}; leave that flag out, "
                 "or name a new --out"
             )
-    return kind(**saved | flags)
+        # Weights to start from are read until the first checkpoint. No digest vouches for them, so the user must.
+        is_start = _is_path(entry) and not entry.metadata["may_change"] and before and before != DOWNLOAD
+        if is_start and entry.name not in flags and not (resumed.folder / LATEST).exists():
+            raise InputError(f"{resumed.folder}: holds no copy of {flag(entry.name)} {before}; give that flag again")
+    settings = kind(**saved | flags)
+    check_recorded(resumed.folder, settings, flags)
+    return settings
+
+
+def check_recorded(folder: Path, settings: Any, skip: Collection[str]) -> None:
+    """Before data is read from the paths that a run has recorded. `skip` names those given as flags, or not needed."""
+    hidden = getattr(settings, "hide_pictures", False) and not settings.only_pictured
+    for entry in fields(settings):
+        is_data = _is_path(entry) and entry.metadata["may_change"]
+        if is_data and entry.name not in skip and not (hidden and entry.name == "features"):
+            value = getattr(settings, entry.name) or ()
+            for path in map(path_or_none, [value] if isinstance(value, str) else value):
+                if path and not (path.is_file() or path.is_dir()):  # a pipe might never end
+                    cause = "not an ordinary file" if path.exists() else "missing"
+                    remedy = f"give it with {flag(entry.name)}"
+                    raise InputError(f"{path}: {folder} was trained with this file, which is {cause}; {remedy}")
+
+
+def _is_path(entry: Field) -> bool:
+    return entry.metadata["options"].get("type") is absolute
 
 
 def stored(kind: type[S], run: Run) -> S:
@@ -92,16 +128,17 @@ def stored(kind: type[S], run: Run) -> S:
     for name, value in run.settings.items():
         if name not in entries or not _allowed(value, entries[name].default, entries[name].metadata["options"]):
             raise InputError(f"{run.folder}: has the setting {name} = {value!r}, which this release does not know")
+    vetting.check_sizes(run.folder, [BEST, LATEST], run.settings, run.vocabulary)
     return kind(**run.settings)
 
 
 def _allowed(value: Any, default: Any, options: Mapping[str, Any]) -> bool:
-    if value == default or isinstance(default, bool):
-        return value == default or isinstance(value, bool)
+    if isinstance(default, bool) or value is None:
+        return type(value) is type(default)
     convert = options.get("type", str)
     many = options.get("nargs") in ("*", "+") or options.get("action") == "append"
     try:
-        return all(
+        return many == isinstance(value, list | tuple) and all(
             isinstance(convert(str(item)), str) == isinstance(item, str) and item in options.get("choices", [item])
             for item in (value if many else [value])
         )

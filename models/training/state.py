@@ -11,6 +11,11 @@ Arrays = dict[str, np.ndarray]
 VERSION = 1  # of the run folder, and so of its checkpoints
 
 
+class NewerFormat(ValueError):
+    def __str__(self) -> str:
+        return f"run format {self.args[0]} is newer than this release's {VERSION}; upgrade"
+
+
 @dataclass
 class State:
     """There is no random state to keep: batches and dropout masks follow from the seed and the step."""
@@ -36,10 +41,18 @@ class State:
             part: {name.removeprefix(f"{part}/"): x for name, x in arrays.items() if name.startswith(f"{part}/")}
             for part in _PARTS
         }
-        return cls(parts["weights"], parts["optimizer"], arrays["losses"].tolist(), about["checks"], parts["best"])
+        losses = arrays["losses"].tolist()
+        check_records(losses, about["checks"])
+        return cls(parts["weights"], parts["optimizer"], losses, about["checks"], parts["best"])
 
 
 _PARTS = ("weights", "optimizer", "best")
+
+
+def check_records(losses: list[float], checks: list[dict[str, Any]]) -> None:
+    numbers = losses + [check[key] for check in checks for key in ("step", "score")]
+    if not isinstance(checks, list) or not all(isinstance(number, int | float) for number in numbers):
+        raise ValueError("its losses and scores are not all numbers")
 
 
 def to_bytes(arrays: Arrays, **about: Any) -> bytes:
@@ -53,5 +66,7 @@ def from_bytes(content: bytes) -> tuple[Arrays, dict[str, Any]]:
     header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])  # `load` does not return the metadata
     about = json.loads(header["__metadata__"]["about"])
     if about["version"] > VERSION:
-        raise ValueError(f"its format {about['version']} is newer than this release's {VERSION}")
+        raise NewerFormat(about["version"])
+    if not all(x.dtype.kind in "fi" and np.isfinite(x).all() for x in arrays.values()):  # training saves no others
+        raise ValueError("some of its numbers are not finite")
     return arrays, about
