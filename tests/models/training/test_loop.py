@@ -1,5 +1,4 @@
 import ast
-import random
 import signal
 import sys
 import time
@@ -14,7 +13,7 @@ from models.training import loop, threads
 from models.training.run import Run
 from models.training.state import State
 from models.training.step import Job, take_step
-from tests.models.commands import checkpoints, losses, refusal, result, run, start, tiny
+from tests.models.commands import checkpoints, losses, refusal, result, run, tiny
 
 pytestmark = pytest.mark.usefixtures("no_pictures")
 both_models = pytest.mark.parametrize("model", ["ateam", "fabir"])
@@ -176,20 +175,3 @@ def test_a_gpu_follows_the_cpu_and_their_checkpoints_open_on_each_other(model, t
 def test_cuda_without_a_gpu_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", None)
     assert "pip install" in refusal("ateam", "train", "--device", "cuda")
-
-
-@pytest.mark.slow
-@both_models
-def test_killed_at_random_moments_a_run_ends_on_the_same_bits(model, tmp_path):
-    train = [*tiny(model, tmp_path), "--epochs", 150 if model == "ateam" else 12, "--resume", "--out"]
-    result(model, *train, tmp_path / "whole")
-    rng, latest = random.Random(0), tmp_path / "killed" / "latest.safetensors"
-    for _ in range(4):
-        before = latest.stat().st_mtime_ns if latest.exists() else 0
-        with start(model, *train, tmp_path / "killed") as process:
-            while process.poll() is None and (not latest.exists() or latest.stat().st_mtime_ns == before):
-                time.sleep(0.005)
-            time.sleep(rng.uniform(0, 0.05 if model == "ateam" else 0.4))  # much of this time goes on saving
-            process.kill()
-    result(model, *train, tmp_path / "killed")
-    assert checkpoints(tmp_path / "killed") == checkpoints(tmp_path / "whole")

@@ -1,12 +1,19 @@
 import errno
+import itertools
 import json
 import os
 import shutil
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager
 from pathlib import Path
+from subprocess import PIPE
 
+import numpy as np
 import pytest
-from filelock import FileLock
 
+from data import features
 from tests.models.commands import checkpoints, refusal, result, run, tiny, write_reviews
 
 
@@ -73,20 +80,62 @@ def test_a_folder_of_other_things_is_left_alone(tmp_path, flags):
 
 
 def test_a_second_process_is_kept_out(folder):
-    with FileLock(folder / ".lock"):
-        assert "another process" in refusal("ateam", "train", "--out", folder, "--resume")
+    before = contents(folder)
+    hold = "import sys, filelock; lock = filelock.FileLock(sys.argv[1]); lock.acquire(); print(flush=True); input()"
+    with subprocess.Popen([sys.executable, "-c", hold, folder / ".lock"], stdin=PIPE, stdout=PIPE) as first:
+        first.stdout.readline()
+        assert "another process" in refusal("ateam", "train", "--out", folder, "--resume", "--epochs", 3)
+        first.kill()
+    assert contents(folder) == before
+    assert result("ateam", "train", "--out", folder, "--resume", "--max-steps", 4)["steps"] == 4  # a dead one's lock
 
 
-def test_a_full_disk_leaves_the_last_state_whole(folder, monkeypatch):
-    def fsync(descriptor):
-        if os.fstat(descriptor).st_size > 3000:
+@pytest.mark.parametrize("room", range(5))
+def test_a_full_disk_leaves_the_last_state_whole(folder, trained, tmp_path, monkeypatch, no_pictures, room):
+    """The disk fills at each of the files in turn, from vocabulary.json to the latest checkpoint."""
+
+    def fsync(_):
+        if next(written) >= room:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    before = checkpoints(folder)
-    monkeypatch.setattr(os, "fsync", fsync)
-    status, _, err = run("ateam", "train", "--out", folder, "--resume")
-    assert status == 1 and "No space left" in err.splitlines()[-1]
-    assert checkpoints(folder) == before and not list(folder.glob("*.partial"))
+    written, resume = itertools.count(), ["train", "--resume", "--max-steps", 6, "--out"]
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", fsync)
+        status, _, err = run("ateam", *resume, folder)
+    assert status == 1 and err.count("error:") == 1 and "cannot be written (No space left" in err.splitlines()[-1]
+    assert checkpoints(folder)[0] == checkpoints(trained)[0] and not list(folder.glob("*.partial"))
+    for each in (folder, shutil.copytree(trained, tmp_path / "unbroken")):
+        result("ateam", *resume, each)
+    assert checkpoints(folder) == checkpoints(tmp_path / "unbroken")
+
+
+@contextmanager
+def without_privileges():
+    """The superuser can write anywhere."""
+    if os.geteuid():
+        yield
+        return
+    os.setreuid(-1, 65534)
+    try:
+        yield
+    finally:
+        os.setreuid(-1, 0)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Windows has no read-only folders")
+def test_a_read_only_folder_answers_but_takes_no_training(trained):
+    with tempfile.TemporaryDirectory() as scratch:  # pytest's own folders are closed to other users
+        folder = shutil.copytree(trained, Path(scratch, "run"))
+        table = shutil.copy(trained.parent / "reviews.csv", scratch)
+        before, asked = contents(folder), result("ateam", "ask", folder, "good")
+        for path in (*folder.iterdir(), folder, Path(table), Path(scratch)):
+            path.chmod(0o555)
+        with without_privileges():
+            assert result("ateam", "ask", folder, "good") == asked
+            for out in (folder, folder.with_name("new")):
+                line = refusal("ateam", "train", "--csv", table, "--out", out, "--resume")
+                assert f"{out}: cannot be written (Permission denied)" in line
+        assert contents(folder) == before
 
 
 @pytest.mark.parametrize("name", ["run.json", "vocabulary.json", "metrics.json", "latest.safetensors"])
@@ -103,6 +152,49 @@ def test_asking_names_a_cut_off_checkpoint(folder):
     assert "best.safetensors: is damaged" in refusal("ateam", "ask", folder, "good")
 
 
+@pytest.mark.parametrize("steps", [3, 4])  # at an evaluation, and at an early stop
+@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(path.read_bytes()[:99])])
+def test_resuming_mends_the_best_checkpoint_even_with_no_step_left(tmp_path, no_pictures, steps, damage):
+    train = [*tiny("ateam", tmp_path), "--max-steps", steps, "--out", tmp_path / "run", "--resume"]
+    first, before = result("ateam", *train), checkpoints(tmp_path / "run")
+    damage(tmp_path / "run" / "best.safetensors")
+    assert result("ateam", *train) == first and checkpoints(tmp_path / "run") == before
+
+
+def test_a_short_run_without_its_latest_checkpoint_is_not_trained_over(tmp_path, no_pictures):
+    train = [*tiny("ateam", tmp_path), "--max-steps", 2, "--out", tmp_path / "run", "--resume"]
+    result("ateam", *train)
+    (tmp_path / "run" / "latest.safetensors").unlink()
+    assert "used but not resumed" in refusal("ateam", *train)
+
+
+def test_resuming_takes_a_table_that_was_renamed(folder, trained, tmp_path):
+    table = shutil.copy(trained.parent / "reviews.csv", tmp_path / "opinions.csv")
+    assert result("ateam", "train", "--out", folder, "--resume", "--max-steps", 6, "--csv", table)["steps"] == 6
+
+
+def test_resuming_refuses_other_pictures_under_the_same_names(tmp_path, no_pictures):
+    (tmp_path / "t.csv").write_text("question,answer,image\n" + "".join(f"what,{i % 2},{i}\n" for i in range(10)))
+    flags = ["--csv", tmp_path / "t.csv", "--features", tmp_path / "f", "--embed", 2, "--hidden", 2]
+    for seed, status in ((0, 0), (1, 1), (0, 0)):
+        vectors = np.random.default_rng(seed).random((10, 2048))
+        features.save(tmp_path / "f", features.Features(list("0123456789"), vectors, "the same"))
+        outcome = run("ateam", "train", *flags, "--max-steps", 1, "--out", tmp_path / "run", "--resume")
+        assert outcome.status == status and ("other data" in outcome.err) == status
+
+
+def test_fabir_too_is_held_to_its_settings_its_data_and_a_whole_checkpoint(tmp_path, no_pictures):
+    folder = tmp_path / "run"
+    result("fabir", *tiny("fabir", tmp_path), "--max-steps", 1, "--out", folder)
+    resume, before = ["train", "--out", folder, "--resume"], contents(folder)
+    assert "--batch-size 3, not 4" in refusal("fabir", *resume, "--batch-size", 4)
+    assert "other data" in refusal("fabir", *resume, "--squad", tmp_path / "train.json", tmp_path / "train.json")
+    assert contents(folder) == before
+    (folder / "latest.safetensors").write_bytes(before["latest.safetensors"][:-1])
+    assert "latest.safetensors: is damaged" in refusal("fabir", *resume)
+    assert contents(folder)["best.safetensors"] == before["best.safetensors"]
+
+
 def test_a_run_without_its_latest_checkpoint_answers_but_is_not_started_again(folder):
     (folder / "latest.safetensors").unlink()
     assert result("ateam", "ask", folder, "good")["answer"] in ("positive", "negative")
@@ -116,6 +208,8 @@ def test_a_run_without_its_latest_checkpoint_answers_but_is_not_started_again(fo
         ({"model": "fabir"}, "is a run of `python -m models.fabir`"),
         ({"settings": {"hidden": "4"}}, "hidden = '4'"),
         ({"settings": {"activation": "gelu"}}, "activation = 'gelu'"),
+        ({"settings": {"units": 2.0}}, "units = 2.0"),
+        ({"settings": {"csv": "table.csv"}}, "csv = 'table.csv'"),
         ({"settings": {"colour": 1}}, "colour = 1"),
     ],
 )
@@ -146,11 +240,3 @@ def test_a_mistake_gets_one_line_and_makes_no_folder(model, words, cause, tmp_pa
     monkeypatch.chdir(tmp_path)
     assert cause in refusal(model, *words)
     assert not list(tmp_path.iterdir())
-
-
-def test_a_stored_run_of_version_1_answers_and_resumes(tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(Path(__file__).parent / "stored", tmp_path / "stored"))
-    asked = result("ateam", "ask", "ateam-v1", "the plot was not good")
-    assert asked["answer"] == "positive" and asked["probability"] == pytest.approx(0.5808018, abs=1e-5)
-    assert result("ateam", "eval", "ateam-v1")["accuracy"] == {"reviews": 80}
-    assert result("ateam", "train", "--out", "ateam-v1", "--resume", "--max-steps", 5)["steps"] == 5

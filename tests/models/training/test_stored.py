@@ -1,0 +1,59 @@
+"""What release 0.1.0 wrote, and the values that it then computed. Every later release must agree.
+
+The data paths in each run.json were made relative. FABIR's 22 MB of checkpoints zip to 26 kB because, after three
+steps, each array was overwritten with a repeating pattern of about its own mean and spread.
+"""
+
+import json
+import shutil
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from tests.models.commands import losses, refusal, result, run
+
+pytestmark = pytest.mark.usefixtures("no_pictures")
+
+
+@pytest.fixture(autouse=True)
+def _in_a_copy(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(Path(__file__).parent / "stored", tmp_path / "stored"))
+
+
+def test_a_team_of_version_1_answers_and_resumes():
+    asked = result("ateam", "ask", "ateam-v1", "the plot was not good")
+    assert asked["answer"] == "positive" and asked["probability"] == pytest.approx(0.5808018, abs=1e-5)
+    assert result("ateam", "eval", "ateam-v1")["accuracy"] == {"reviews": 80}
+    assert "not those" not in run("ateam", "eval", "ateam-v1").err
+    assert result("ateam", "train", "--out", "ateam-v1", "--resume", "--max-steps", 7)["steps"] == 7
+    assert losses(Path("ateam-v1"))[4:] == pytest.approx([0.700848, 0.658070, 0.649022], rel=1e-4)
+
+
+def test_a_fabir_of_version_1_answers_and_resumes():
+    with zipfile.ZipFile("fabir-v1.zip") as archive:
+        archive.extractall()
+    folder, passage = Path("fabir-v1/run"), "Tom lives in Oslo. Ada was born in Paris in 1815."
+    asked = result("fabir", "ask", folder, "Where was Ada born?", "--passage", passage)
+    assert (asked["start"], asked["end"], asked["probability"]) == (23, 49, pytest.approx(0.0096931, rel=1e-3))
+    assert result("fabir", "eval", folder, "--predictions", "answers.json")["f1"] == pytest.approx(100 / 9)
+    assert json.loads(Path("answers.json").read_text())["8"] == "Samaka works"
+    assert result("fabir", "train", "--out", folder, "--resume")["steps"] == 6
+    assert losses(folder)[3:] == pytest.approx([7.328037, 5.937250, 7.362169], rel=1e-3)
+
+
+@pytest.mark.parametrize("flags", ["", "--embed 3 --hidden 2 --units 1 2 --epochs 3 --lr 0.05", "--units 2 1"])
+def test_a_sweep_of_version_1_goes_on_with_its_own_settings(flags):
+    """Its first run is finished and deleted, and its second stopped after one epoch of three."""
+    rows = result("ateam", "sweep", "--csv", "reviews.csv", "--out", "sweep-v1", *flags.split())["rows"]
+    assert [(row["parameters"], row["combined"]["mean"]) for row in rows] == [(189, 80), (267, 80)]
+    assert losses(Path("sweep-v1/D3-H2-N2-seed0"))[-3:] == pytest.approx([0.696090, 0.696420, 0.654753], rel=1e-4)
+    assert not Path("sweep-v1/D3-H2-N1-seed0").exists()
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [("--lr 0.001", "--lr 0.05, not 0.001"), ("--hidden 3", "the grid"), ("--apart", "--apart False")],
+)
+def test_a_stored_sweep_refuses_flags_that_differ(flags, cause):
+    assert cause in refusal("ateam", "sweep", "--csv", "reviews.csv", "--out", "sweep-v1", *flags.split())
