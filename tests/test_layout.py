@@ -54,7 +54,7 @@ FLAGS = {
     "ateam sweep": f"{TEAM_DATA} out table1 units hidden embed seeds epochs apart",
     "ateam analyse": "out split",
     "fabir train": f"""{TRAINING} squad glove no-conv-attention no-column-attention no-reduction kernel-height
-        kernel-width identity-start rescale-attention-twice warmup decay clip""",
+        kernel-width identity-start rescale-attention-twice warmup decay clip model""",
     "fabir eval": "squad glove predictions",
     "fabir ask": "passage glove plot",
     "fabir score": "",

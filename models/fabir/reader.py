@@ -1,4 +1,4 @@
-"""A FABIR together with its words, answering questions: made afresh, or opened from a run folder."""
+"""A FABIR or a BiDAF together with its words, answering questions: made afresh, or opened from a run folder."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ from data import squad_score
 from data.batches import by_tokens
 from data.errors import InputError
 from data.examples import Reading
+from models.extras.bidaf import Bidaf
 from models.fabir.inputs import Glove, Inputs, Lexicon, Tokens, check_answerable
 from models.fabir.model import Fabir
 from models.fabir.settings import Settings
@@ -32,7 +33,7 @@ class Answer(NamedTuple):
 
 @dataclass
 class Reader:
-    model: Fabir
+    model: Fabir | Bidaf
     settings: Settings
     lexicon: Lexicon
     glove: Glove | None
@@ -40,7 +41,8 @@ class Reader:
     @classmethod
     def new(cls, settings: Settings, lexicon: Lexicon, glove: Glove | None) -> "Reader":
         nn.manual_seed(settings.seed)
-        model = Fabir(len(lexicon.words) + 2, len(lexicon.characters) + 2, lexicon.glove_width, settings.config())
+        kind = Bidaf if settings.model == "bidaf" else Fabir
+        model = kind(len(lexicon.words) + 2, len(lexicon.characters) + 2, lexicon.glove_width, settings.config())
         return cls(model, settings, lexicon, glove)
 
     @classmethod

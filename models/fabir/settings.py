@@ -3,9 +3,11 @@
 import argparse
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
+from data.errors import InputError
 from models.fabir.config import Config
-from models.training.settings import COUNT, FILE, FILE_OR_DOWNLOAD, number, setting
+from models.training.settings import COUNT, FILE, FILE_OR_DOWNLOAD, flag, number, setting
 
 PRESETS: dict[str, dict] = {
     "paper": {
@@ -19,6 +21,8 @@ PRESETS: dict[str, dict] = {
         "identity_start": False,
     }
 }
+_ABLATIONS = ("conv_attention", "column_attention", "reduction")
+_FABIR_ONLY = (*_ABLATIONS, "kernel_height", "kernel_width", "rescale_attention_twice")
 
 
 def _odd(text: str) -> int:
@@ -51,6 +55,14 @@ class Settings:
     clip: float = setting(5.0, "the largest norm of the gradient; 0 for no limit", type=number(float, 0))
     dropout: float = setting(0.0, "a multiple of the published rates: 1 gives them", type=number(float, 0, 4))
     seed: int = setting(0, "fixes the initial weights, the batches and dropout", type=number(int, 0, 2**32))
+    model: str = setting("fabir", "bidaf is the recurrent reader to compare it with", choices=["fabir", "bidaf"])
+
+    def check(self, flags: dict[str, Any]) -> None:
+        """Refuse a flag that was given and would do nothing."""
+        for name, value in flags.items():
+            if self.model == "bidaf" and (name in _FABIR_ONLY or (name, value) == ("preset", "paper")):
+                typed = flag("no_" * (value is False) + name) + f" {value}" * (not isinstance(value, bool))
+                raise InputError(f"{typed} is for FABIR only, and this run has --model bidaf; leave it out")
 
     def config(self) -> Config:
         return Config(

@@ -23,7 +23,7 @@ from models.training import loop, parallel
 from models.training.commands import Result, command_line
 from models.training.plots import draw_curves
 from models.training.run import Run, digest, find_resumed, new_folder
-from models.training.settings import choose
+from models.training.settings import choose, given
 from models.training.step import Check, Job
 
 CHECK_EVERY = 500  # steps, or an epoch if that is shorter
@@ -33,17 +33,29 @@ CHECK_QUESTIONS = 1000  # at most this many, spread over the dev set, choose the
 def command(arguments: argparse.Namespace) -> Result:
     folder = arguments.out or new_folder("fabir")
     settings = choose(Settings, PRESETS, arguments, find_resumed(folder, "fabir", arguments.resume))
-    train, dev, (train_name, dev_name) = _load(settings)
+    settings.check(given(Settings, arguments))
+    return train(settings, *load(settings), folder, arguments.resume, arguments.max_steps)
+
+
+def train(
+    settings: Settings,
+    readings: list[Reading],
+    dev: list[Reading],
+    names: list[str],
+    folder: Path,
+    resume: bool = False,
+    max_steps: int | None = None,
+) -> Result:
     glove = load_glove(settings.glove)
-    tokens = Tokens(train)
+    tokens = Tokens(readings)
     spans, left_out = training_spans(tokens)
     if not spans:
-        raise InputError(f"{train_name}: no example can be trained on: {_reasons(left_out)}")
+        raise InputError(f"{names[0]}: no example can be trained on: {_reasons(left_out)}")
     reader = Reader.new(settings, Lexicon.learn(tokens, glove), glove)
-    whole_dev = reader.prepare(dev, dev_name)
+    whole_dev = reader.prepare(dev, names[1])
     sample = reader.prepare(dev[:: math.ceil(len(dev) / CHECK_QUESTIONS)])
     job = make_job(reader, Inputs(tokens, reader.lexicon, glove), spans, sample)
-    examples = [(r.passage, r.question, r.answers, r.answer_start) for r in train + dev]
+    examples = [(r.passage, r.question, r.answers, r.answer_start) for r in readings + dev]
     fingerprint = digest([*examples, glove and (len(glove.words), glove.vectors[::100].tobytes())])
     run = Run(folder, "fabir", asdict(settings), fingerprint, asdict(reader.lexicon))
 
@@ -52,7 +64,7 @@ def command(arguments: argparse.Namespace) -> Result:
     notes += [f"{len(spans):,} examples to train on, {len(dev):,} to validate on"]
     notes += [f"Left out of training: {_reasons(left_out)}"] * bool(left_out)
     vectors = f"frozen word vectors from {settings.glove}" if glove else "word vectors of its own"
-    loop.train(job, run, arguments.resume, arguments.max_steps, [*notes, f"{parameters:,} parameters; {vectors}"])
+    loop.train(job, run, resume, max_steps, [*notes, f"{parameters:,} parameters; {vectors}"])
     if not parallel.is_leader():
         return Result({}, "")
 
@@ -114,7 +126,7 @@ def squad_paths(settings: Settings) -> tuple[Path, Path]:
     return (Path(settings.squad[0]), Path(settings.squad[1])) if settings.squad else squad.download()
 
 
-def _load(settings: Settings) -> tuple[list[Reading], list[Reading], list[str]]:
+def load(settings: Settings) -> tuple[list[Reading], list[Reading], list[str]]:
     if settings.squad is None:
         return *built_in.generate(), ["the built-in task"] * 2
     train, dev = squad_paths(settings)
