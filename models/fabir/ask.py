@@ -4,6 +4,7 @@ import argparse
 
 from data.examples import Reading
 from data.files import from_system
+from models.fabir.inputs import words_in
 from models.fabir.plots import draw_reading
 from models.fabir.reader import Reader
 from models.training.commands import Result
@@ -17,7 +18,7 @@ def command(arguments: argparse.Namespace) -> Result:
         check_picture_path(arguments.plot)
     # Python 3.11's argparse turns the text "--" into [].
     reading = Reading("", from_system(arguments.passage or ""), from_system(arguments.question or ""), (), 0)
-    reader = Reader.open(arguments.run, arguments.glove)
+    reader = Reader.open(arguments.run, arguments.glove, only=words_in([reading]))
     [answer] = reader.answer(reader.prepare([reading]))
     if arguments.plot:
         draw_reading(reader, reading, arguments.plot)

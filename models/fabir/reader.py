@@ -46,8 +46,11 @@ class Reader:
         return cls(model, settings, lexicon, glove)
 
     @classmethod
-    def open(cls, folder: Path, glove_path: str | None = None) -> "Reader":
-        """With the run's best weights, and dropout off. GloVe is read from where it was, unless a path is given."""
+    def open(cls, folder: Path, glove_path: str | None = None, only: set[str] | None = None) -> "Reader":
+        """With the run's best weights, and dropout off. GloVe is read from where it was, unless a path is given.
+
+        A reader that will meet `only` these words opens sooner.
+        """
         run = Run.open(folder, "fabir")
         settings = stored(Settings, run)
         with reading(folder / "vocabulary.json"):
@@ -59,7 +62,7 @@ class Reader:
         recorded = path_or_none(settings.glove) if settings.glove and not glove_path else None
         if recorded and not recorded.exists():
             raise InputError(f"{recorded}: {folder} was trained with this file, which is missing; give it with --glove")
-        reader.glove = load_glove(glove_path or settings.glove)
+        reader.glove = load_glove(glove_path or settings.glove, only)
         if reader.glove and (found := reader.glove.vectors.shape[1]) != width:
             raise InputError(
                 f"{glove_path or settings.glove}: has vectors of width {found}, but {folder} needs {width}"
@@ -97,8 +100,8 @@ class Reader:
         return squad_score.score(readings, predictions), predictions
 
 
-def load_glove(value: str | None) -> Glove | None:
-    return Glove(*glove_file.load(path_or_none(value) or glove_file.download())) if value else None
+def load_glove(value: str | None, only: set[str] | None = None) -> Glove | None:
+    return Glove(*glove_file.load(path_or_none(value) or glove_file.download(), only)) if value else None
 
 
 def describe(scores: dict[str, float]) -> str:
