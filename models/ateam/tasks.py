@@ -7,6 +7,7 @@ from data import babi, features, sst, table, vqa
 from data.errors import InputError
 from data.examples import Task
 from data.features import Features
+from data.files import from_system
 from data.synthetic import sentiment, shapes
 from models.ateam.settings import Settings
 from models.extras import pixels
@@ -22,7 +23,7 @@ def load(settings: Settings) -> tuple[list[Task], Features | None]:
     if settings.task is None:
         return tasks, found
     for task in tasks:
-        if task.name == settings.task:
+        if task.name == from_system(settings.task):
             return [task], found if any(q.image for q in task.train) else None
     raise InputError(f"--task {settings.task}: the tasks here are {', '.join(task.name for task in tasks)}")
 
