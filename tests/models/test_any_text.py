@@ -15,7 +15,9 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from data import features
+from data.examples import Reading
 from models.ateam import sweep_report
+from models.fabir.reader import Reader
 from tests.models.commands import refusal, result, run, tiny, write_glove
 
 MARKUP = r"$\no_{$"  # as a formula, matplotlib could not draw it
@@ -80,6 +82,14 @@ def test_no_text_gives_a_traceback(team, reader, text):
         assert "probability" in out if status == 0 else err.startswith("error: ") and "is empty" in err
 
 
+@pytest.mark.parametrize("passage", ["Ann WAS born in Paris.", "nobody knows"])
+def test_reading_less_of_glove_changes_no_answer(reader, passage):
+    asked = result("fabir", "ask", reader, "Who", "--passage", passage, "--device", "cpu")
+    whole = Reader.open(reader)
+    [answer] = whole.answer(whole.prepare([Reading("", passage, "Who", (), 0)]))
+    assert (asked["answer"], asked["probability"]) == (answer.text, answer.probability)
+
+
 def test_the_help_says_how_to_begin_with_a_dash(team, reader):
     assert "--help" in refusal("ateam", "ask", team, "-good")
     assert "--help" in refusal("fabir", "ask", reader, "Who?", "--passage", "-good")
@@ -99,7 +109,9 @@ def test_an_ascii_locale_changes_nothing(reader, tmp_path):
     table.write_text("text,label,image\n" + "".join(f"un café {i},thé,été.png\n" for i in range(5)), "utf-8")
     features.save(pictures, features.Features(["été.png"], np.ones((1, 2048)), "a"))
     flags = ["--csv", table, "--features", pictures, "--embed", 4, "--hidden", 4, "--max-steps", 1, "--out", out]
-    assert json.loads(ascii_only("ateam", "train", *flags, "--json"))["with_picture"] == {"données": 100}
+    assert json.loads(ascii_only("ateam", "train", *flags, "--task", "données", "--json"))["with_picture"] == {
+        "données": 100
+    }
     assert b"not seen: th\\xe9\n" in ascii_only("ateam", "ask", out, "café thé")
     ask = ["ask", reader, "Qui a mangé?", "--passage", "Zoë à 東京"]
     assert json.loads(ascii_only("fabir", *ask, "--json")) == pytest.approx(result("fabir", *ask, "--device", "cpu"))
