@@ -9,6 +9,7 @@ PRESETS: dict[str, dict] = {"paper": {"activation": "tanh", "output": "vocabular
 DATA = ("sst", "vqa", "csv", "babi", "babi_data", "features", "hide_pictures", "only_pictured")
 EXTRAS = ["own-embeddings", "sliced-embedding", "hard-best", "hard-sampled", "interaction", "convolution"]
 EXTRAS += ["pretrained", "cnn"]
+_READ_ONCE = FILE_OR_DOWNLOAD | {"may_change": False}  # a resumed run would not look at another file
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,9 @@ class Settings:
     )
     max_words: int | None = setting(None, "keep only the N commonest words", type=COUNT, metavar="N")
     max_answers: int | None = setting(None, "keep only the N commonest answers", type=COUNT, metavar="N")
+    glove: str | None = setting(
+        None, "start the word vectors from GloVe; no path downloads it", metavar="FILE", **_READ_ONCE
+    )
     extra: str | None = setting(None, "one piece of the paper's future work; see docs/experiments.md", choices=EXTRAS)
     units_from: Sequence[str] = setting(
         (), "for --extra pretrained: a one-unit run for each unit", type=absolute, nargs="+", metavar="RUN"
@@ -46,7 +50,10 @@ class Settings:
 
     epochs: float = setting(8, "passes over the data", type=number(float, 1e-6), may_change=True)
     batch_size: int | None = setting(None, "default: from 8 to 256, by the size of the data", type=COUNT, metavar="N")
-    lr: float = setting(1e-3, "the first learning rate", type=number(float, 0))
+    lr: float = setting(1e-3, "the highest learning rate", type=number(float, 0))
+    decay: str = setting(
+        "halve", "after an epoch without progress, or down to 0 over the last 70%%", choices=["halve", "linear"]
+    )
     dropout: float = setting(0.5, "the dropout rate in the first epoch", type=number(float, 0, 1), metavar="P")
     anneal: float = setting(0.7, "each epoch multiplies the dropout rate by this", type=number(float, 0, 1.000001))
     dense_adam: bool = setting(False, "update every word vector at every step, not only those used")

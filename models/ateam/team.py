@@ -4,12 +4,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import nn
+from data import glove
+from data.errors import InputError
+from data.vocabulary import Vocabulary
 from models import extras
 from models.ateam.inputs import Lexicon
 from models.ateam.model import AttentionTeam
 from models.ateam.settings import Settings
 from models.training.run import Run, reading
 from models.training.settings import stored
+from nn.backend import to_device
 
 
 @dataclass
@@ -44,3 +48,16 @@ def build(settings: Settings, lexicon: Lexicon) -> AttentionTeam:
         activation={"relu": nn.relu, "tanh": nn.tanh}[settings.activation],
         sparse=not settings.dense_adam,
     )
+
+
+def start_from_glove(model: AttentionTeam, lexicon: Lexicon, path: Path) -> None:
+    """Each word that GloVe has gets its vector, in the first columns of L. Training then moves it like any other."""
+    words, vectors = glove.load(path, only=set(lexicon.words))
+    if not words:
+        raise InputError(f"{path}: has none of the training questions' words")
+    if (width := vectors.shape[1]) > model.D:
+        raise InputError(f"{path}: has vectors of width {width}, so --embed must be at least that, not {model.D}")
+    for L in (part.weight for part in model.modules() if isinstance(part, nn.Embedding)):
+        start = L.numpy()
+        start[Vocabulary(lexicon.words).ids(words), :width] = vectors
+        L.data = to_device(start)

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import nn
+from data import glove
 from data.batches import shuffled
 from data.examples import Task
 from data.features import Features
@@ -19,12 +20,12 @@ from models.ateam.model import AttentionTeam
 from models.ateam.plots import draw_attention
 from models.ateam.scores import Exam, describe, predict
 from models.ateam.settings import PRESETS, Settings
-from models.ateam.team import Team, build
+from models.ateam.team import Team, build, start_from_glove
 from models.training import loop, parallel
 from models.training.commands import Result, command_line
 from models.training.plots import draw_curves
 from models.training.run import LATEST, Run, digest, find_resumed, new_folder
-from models.training.settings import choose
+from models.training.settings import choose, path_or_none
 from models.training.step import Check, Job
 from nn.backend import to_device
 
@@ -50,8 +51,11 @@ def train(
     inputs = Inputs(questions, lexicon, features)
     exam = Exam({task.name: task.validation for task in tasks}, lexicon, features)
     model = build(settings, lexicon)
-    if isinstance(model, extras.PretrainedUnits) and not (folder / LATEST).exists():  # a checkpoint has them already
-        model.adopt([Team.open(Path(earlier)) for earlier in settings.units_from], lexicon)
+    if not (folder / LATEST).exists():  # a checkpoint would replace them
+        if isinstance(model, extras.PretrainedUnits):
+            model.adopt([Team.open(Path(earlier)) for earlier in settings.units_from], lexicon)
+        if settings.glove:
+            start_from_glove(model, lexicon, path_or_none(settings.glove) or glove.download())
     job = make_job(model, settings, inputs, exam)
     rows = np.concatenate([inputs.image_rows, exam.inputs.image_rows])
     examples = ((q.text, q.answer, q.image, row >= 0) for q, row in zip(questions + exam.questions, rows.tolist()))
@@ -64,11 +68,13 @@ def train(
     if not parallel.is_leader():
         return Result({}, "")
 
-    run.load_best(model)
-    marks = exam.mark(predict(model.eval(), exam.inputs))
+    run.load_best(model.eval())
+    metrics = run.metrics()
+    checks = metrics["checks"] or [job.evaluate()]  # Ctrl-C saves without evaluating
+    best = max(reversed(checks), key=lambda check: check["score"])  # the loop keeps the last of equals
+    marks = {name: value for name, value in best.items() if name not in ("step", "score", "summary")}
     draw_curves(run, lambda check: check["accuracy"], "Validation accuracy")
     draw_attention(marks["attention"], folder / "attention.png")
-    metrics = run.metrics()
     about = {"parameters": parameters, "recurrent_parameters": recurrent, "run": str(folder)}
     sample = min((q.text for q in exam.questions[:50]), key=lambda text: abs(len(text) - 40))
     text = (
@@ -82,6 +88,7 @@ def make_job(model: AttentionTeam, settings: Settings, inputs: Inputs, exam: Exa
     usable = np.flatnonzero(inputs.answers >= 0)
     batch_size = settings.batch_size or _batch_size(len(usable))
     per_epoch = math.ceil(len(usable) / batch_size)
+    steps = math.ceil(settings.epochs * per_epoch)
 
     # Start out guessing each answer as often as it occurs. Left to learn that, the units saturate on the way.
     assert model.output.bias is not None
@@ -98,6 +105,11 @@ def make_job(model: AttentionTeam, settings: Settings, inputs: Inputs, exam: Exa
         logits, _ = model(inputs.batch(usable[batch]))
         return nn.cross_entropy(logits, inputs.answers[usable[batch]])
 
+    def rate(step: int, checks: list[Check]) -> float:
+        if settings.decay == "linear":  # up over the first 3% of the steps, and down over the last 70%
+            return settings.lr * min((step + 1) / (0.03 * steps), 1, (steps - step) / (0.7 * steps))
+        return halved_rate(settings.lr, [check["score"] for check in checks])
+
     def evaluate() -> Check:
         marks = exam.mark(predict(model, exam.inputs))
         summary = ", ".join(f"{task} {accuracy:.2f}%" for task, accuracy in marks["accuracy"].items())
@@ -108,10 +120,10 @@ def make_job(model: AttentionTeam, settings: Settings, inputs: Inputs, exam: Exa
         nn.Adam(model.parameters()),
         batches=batches,
         loss=loss,
-        rate=lambda step, checks: halved_rate(settings.lr, [check["score"] for check in checks]),
+        rate=rate,
         evaluate=evaluate,
         seed=settings.seed,
-        steps=math.ceil(settings.epochs * per_epoch),
+        steps=steps,
         check_every=per_epoch,
         smallest_share=32,
     )

@@ -33,6 +33,8 @@ def check(settings: Settings) -> None:
         raise InputError(f"--extra {extra}: --embed {settings.embed} cannot be cut into {units} slices")
     if extra == "pretrained" and len(settings.units_from) != units:
         raise InputError(f"--extra {extra}: --units {units} needs --units-from with {units} runs, one for each unit")
+    if extra == "pretrained" and settings.glove:
+        raise InputError("--extra pretrained takes its word vectors from --units-from: leave out --glove")
     if extra != "pretrained" and settings.units_from:
         raise InputError("--units-from needs --extra pretrained")
     if extra == "cnn" and (settings.sst or settings.vqa or settings.csv or settings.babi):
