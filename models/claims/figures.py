@@ -1,0 +1,50 @@
+"""From runs to a table's figures and curves."""
+
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from models.training.plots import drawing
+
+Figures = dict[str, Any]
+
+
+def of_team(result: dict[str, Any]) -> Figures:
+    """`moved` is the attention that goes to other units between the two most unlike kinds of question."""
+    shares = np.array(list(result["attention"].values()))  # (kinds, N)
+    figures = {"parameters": result["parameters"], "in GRUs": result["recurrent_parameters"], **result["accuracy"]}
+    if shares.shape[1] > 1:
+        figures["entropy, bits"] = result["entropy"]
+        if len(shares) > 1:
+            figures["moved, %"] = max(100 * np.abs(a - b).sum().item() / 2 for a, b in combinations(shares, 2))
+    return figures
+
+
+def of_reader(result: dict[str, Any]) -> Figures:
+    return {name: result[name] for name in ("parameters", "steps", "exact_match", "f1")}
+
+
+def markdown(rows: dict[str, Figures]) -> str:
+    columns = list(dict.fromkeys(column for figures in rows.values() for column in figures))
+    lines = [["", *columns], ["---", *["--:"] * len(columns)]]
+    lines += [[name, *(_cell(figures.get(column)) for column in columns)] for name, figures in rows.items()]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def _cell(value: float | None) -> str:
+    return "" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:.2f}"
+
+
+def draw(losses: dict[str, list[float]], path: Path) -> None:
+    """Each run's training loss, averaged over 25 stretches of its steps."""
+    with drawing(path, 9, 4) as figure:
+        axes = figure.subplots()
+        for i, (name, loss) in enumerate(losses.items()):
+            pieces = np.array_split(np.arange(len(loss)), min(len(loss), 25))
+            means = [np.take(loss, piece).mean() for piece in pieces]
+            axes.plot([piece.mean() + 1 for piece in pieces], means, "-" if i < 10 else "--", label=name)
+        axes.set(xlabel="step", ylabel="training loss")
+        axes.grid(alpha=0.3)
+        figure.legend(loc="outside right center")
