@@ -6,7 +6,7 @@ from pathlib import Path
 
 from models.ateam import analyse, ask, evaluate, sweep, train
 from models.ateam.settings import DATA, Settings
-from models.training.commands import Parser, Result, add_command, add_training_flags, main
+from models.training.commands import Parser, Result, add_command, add_run, add_training_flags, main
 from models.training.settings import add_settings
 from models.vision import command as features
 
@@ -20,13 +20,13 @@ def make_parser() -> Parser:
     add_settings(command, Settings)
 
     command = add_command(commands, "eval", evaluate.command, "score a run on its own held-out data, or on other data")
-    command.add_argument("run", type=Path, metavar="RUN")
+    add_run(command, "ateam")
     add_settings(command, Settings, only=DATA)
     command.add_argument("--split", choices=["validation", "test"], help="default: validation, or all of a new table")
     command.add_argument("--predictions", type=Path, metavar="OUT", help="label every row of --csv, into this file")
 
     command = add_command(commands, "ask", ask.command, "answer one question")
-    command.add_argument("run", type=Path, metavar="RUN")
+    add_run(command, "ateam")
     command.add_argument("question", help="if it starts with a dash, put it last, after --")
     command.add_argument("--image", type=Path, metavar="FILE", help="the picture that the question is about")
     command.add_argument("--weights", type=Path, metavar="FILE", help="the encoder's weights, if not the usual ones")
@@ -34,7 +34,7 @@ def make_parser() -> Parser:
     sweep.add_arguments(add_command(commands, "sweep", sweep.command, "train a grid of sizes over seeds, and compare"))
 
     command = add_command(commands, "analyse", analyse.command, "draw which unit answers what, and if they specialise")
-    command.add_argument("run", type=Path, metavar="RUN")
+    add_run(command, "ateam")
     add_settings(command, Settings, only=DATA)
     command.add_argument("--split", choices=["validation", "test"], help="default: validation, or all of a new table")
     command.add_argument("--out", type=Path, metavar="FILE", help="the picture (default: RUN/analysis.png)")

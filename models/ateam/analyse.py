@@ -4,11 +4,13 @@ import argparse
 import math
 import textwrap
 from itertools import combinations
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from data.errors import InputError
+from models import shipped
 from models.ateam.evaluate import prepare
 from models.ateam.plots import attention_map
 from models.ateam.scores import Answers, Exam, predict
@@ -30,7 +32,8 @@ def command(arguments: argparse.Namespace) -> Result:
     team = Team.open(arguments.run)
     if team.model.N == 1:
         raise InputError(f"{arguments.run}: has one unit, so there is no attention to analyse; train with --units 2")
-    out = arguments.out or arguments.run / "analysis.png"
+    is_shipped = arguments.run in shipped.runs("ateam").values()  # nothing is written inside the package
+    out = arguments.out or (Path() if is_shipped else arguments.run) / "analysis.png"
     check_picture_path(out)
     with reading(arguments.run / "metrics.json"):
         entropy = [[check["step"], float(check["entropy"])] for check in team.run.metrics()["checks"]]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from models.fabir import ask, evaluate, train
 from models.fabir.settings import Settings
-from models.training.commands import Parser, add_command, add_training_flags, main
+from models.training.commands import Parser, add_command, add_run, add_training_flags, main
 from models.training.settings import DOWNLOAD, absolute, add_settings
 
 
@@ -20,13 +20,13 @@ def make_parser() -> Parser:
     add_settings(command, Settings)
 
     command = add_command(commands, "eval", evaluate.command, "answer every question of a file, and score the answers")
-    command.add_argument("run", type=Path, metavar="RUN")
+    add_run(command, "fabir")
     command.add_argument("--squad", metavar="DEV", help="default: the run's own dev file", **file_or_download)
     command.add_argument("--glove", **glove)
     command.add_argument("--predictions", type=Path, metavar="OUT", help="write the answers in the official format")
 
     command = add_command(commands, "ask", ask.command, "answer one question")
-    command.add_argument("run", type=Path, metavar="RUN")
+    add_run(command, "fabir")
     command.add_argument("question", help="if it starts with a dash, put it last, after --")
     command.add_argument("--passage", required=True, metavar="TEXT", help="if it starts with a dash, --passage=TEXT")
     command.add_argument("--glove", **glove)

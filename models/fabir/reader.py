@@ -59,6 +59,8 @@ class Reader:
         width = reader.lexicon.glove_width
         if glove_path and not width:
             raise InputError(f"--glove: {folder} learned word vectors of its own, and takes no others")
+        if width and not (glove_path or settings.glove):
+            raise InputError(f"{folder.name} needs GloVe's {width}-d vectors: add --glove FILE, or --glove to download")
         recorded = path_or_none(settings.glove) if settings.glove and not glove_path else None
         if recorded and not recorded.exists():
             raise InputError(f"{recorded}: {folder} was trained with this file, which is missing; give it with --glove")

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, NoReturn
 
 import nn
 from data.errors import InputError
+from models import shipped
 from models.training import parallel
 from models.training.settings import absolute, number
 from nn import backend
@@ -50,6 +51,11 @@ def add_command(commands: Any, name: str, action: Callable[[argparse.Namespace],
     parser.add_argument("--device", choices=["auto", "cpu", "cuda"], default="auto", help="auto takes a GPU if it can")
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
     return parser
+
+
+def add_run(parser: Parser, model: str) -> None:
+    help = f"a run folder, or a trained model that comes with the package: {', '.join(shipped.runs(model))}"
+    parser.add_argument("run", type=lambda name: shipped.find(model, name), metavar="RUN", help=help)
 
 
 def add_training_flags(parser: Parser) -> None:

@@ -1,0 +1,12 @@
+"""The trained models that come with the package. Each is a run folder in float16, with a card."""
+
+from pathlib import Path
+
+
+def runs(model: str) -> dict[str, Path]:
+    return {path.parent.name: path.parent for path in sorted((Path(__file__).parent / model).glob("*/run.json"))}
+
+
+def find(model: str, name: str) -> Path:
+    """The folder that a command's RUN means. A run of the user's own comes first, even one called `pretrained`."""
+    return Path(name) if Path(name, "run.json").exists() else runs(model).get(name, Path(name))
