@@ -79,7 +79,7 @@ def _mark(path: Path, exercises: dict[Path, list[str]], seconds: float) -> tuple
     try:
         cells = json.loads(path.read_bytes())["cells"]
         code = ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]  # no outputs, no tags
-    except (OSError, ValueError, KeyError, TypeError):
+    except (OSError, ValueError, KeyError, TypeError, RecursionError):
         return "not a notebook: Jupyter could not open this file", {}
     # The lesson is the one with most of its exercises defined here, since files get renamed and lose their metadata.
     text = "\n".join(code)

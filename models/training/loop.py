@@ -38,6 +38,8 @@ def train(job: Job, run: Run, resume: bool = False, max_steps: int | None = None
                 [*notes, f"Device: {backend.current_device()}. At step {state.step:,} of {job.steps:,} in {run.folder}"]
             )
         )
+        if state.step > last:
+            say(f"The flags stop at step {last:,}, but training cannot be undone: the report is of the longer run.")
         if state.step < last:
             with np.errstate(all="ignore"), _stop_signals() as signals:  # an overflow shows in the loss
                 _steps(job, run, state, last, signals)

@@ -109,6 +109,12 @@ def test_what_may_be_a_mistake_gets_a_note(line, note):
     assert status == 0 and note in err
 
 
+@pytest.mark.parametrize("flag", ["--epochs", "--max-steps"])
+def test_a_longer_run_does_not_pass_for_a_shorter_one(flag, tmp_path):
+    folder = shutil.copytree("ateam-v1", tmp_path / "run")
+    assert "cannot be undone" in run("ateam", "train", "--out", folder, "--resume", flag, 1).err
+
+
 def test_what_is_no_mistake_gets_no_note():
     assert run("ateam", "eval", "ateam-v1", "--device", "cpu").err == ""
     assert run("ateam", "eval", "ateam-v1", "--device", "cpu", "--csv", "reviews.csv").err == ""
@@ -181,6 +187,12 @@ def test_a_mistake_with_the_lessons_gets_one_line(line, cause, capsys):
         import_module("lessons.__main__").main(line.split())
     said = capsys.readouterr().err if stop.value.code == 2 else f"{stop.value.code}\n"
     assert said.startswith("error: ") and said.count("\n") == 1 and cause in said
+
+
+def test_a_notebook_that_is_nested_too_deep_gets_a_row(tmp_path):
+    (tmp_path / "ada.ipynb").write_text("[" * 10**5)
+    import_module("lessons.__main__").main(["grade", str(tmp_path), "--out", str(tmp_path / "marks.csv")])
+    assert "not a notebook" in (tmp_path / "marks.csv").read_text("utf-8")
 
 
 def test_a_full_disk_leaves_no_half_notebook_to_be_kept(tmp_path, monkeypatch):
