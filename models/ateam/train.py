@@ -101,7 +101,7 @@ def make_job(model: AttentionTeam, settings: Settings, inputs: Inputs, exam: Exa
         return [batch[np.argsort(inputs.lengths[usable[batch]], kind="stable")] for batch in drawn]
 
     def loss(batch: np.ndarray, step: int) -> nn.Tensor:
-        model.dropout.p = settings.dropout * settings.anneal ** (step // per_epoch)
+        model.dropout.p = settings.dropout * min(settings.anneal, 1) ** (step // per_epoch)
         logits, _ = model(inputs.batch(usable[batch]))
         return nn.cross_entropy(logits, inputs.answers[usable[batch]])
 

@@ -62,7 +62,7 @@ class Reader:
         if width and not (glove_path or settings.glove):
             raise InputError(f"{folder.name} needs GloVe's {width}-d vectors: add --glove FILE, or --glove to download")
         recorded = path_or_none(settings.glove) if settings.glove and not glove_path else None
-        if recorded and not recorded.exists():
+        if recorded and not recorded.is_file():
             raise InputError(f"{recorded}: {folder} was trained with this file, which is missing; give it with --glove")
         reader.glove = load_glove(glove_path or settings.glove, only)
         if reader.glove and (found := reader.glove.vectors.shape[1]) != width:
