@@ -140,7 +140,8 @@ def _calls_into(forbidden: Sequence[str]) -> Iterator[list[str]]:
     def watch(frame: FrameType, event: str, _: Any) -> None:
         if event == "call":
             name = f"{frame.f_globals.get('__name__')}.{frame.f_code.co_qualname}"
-            if f"{name}.".startswith(prefixes) and not name.startswith("nn.backend."):  # nn.xp is only NumPy
+            is_plumbing = name.startswith(("nn.backend.", "nn.checks."))  # nn.xp is only NumPy
+            if f"{name}.".startswith(prefixes) and not is_plumbing:
                 calls.append(name.removeprefix("__main__."))  # __main__ is the notebook
 
     before = sys.getprofile()

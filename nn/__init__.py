@@ -3,6 +3,7 @@
 from nn.adam import Adam, clip_grad_norm_
 from nn.attention import attention
 from nn.backend import manual_seed, use, xp
+from nn.checks import takes_tensors as _takes_tensors
 from nn.conv import Conv2d, conv2d
 from nn.dropout import Dropout, dropout
 from nn.elementwise import exp, log, relu, sigmoid, tanh
@@ -52,3 +53,8 @@ __all__ = [
     "use",
     "xp",
 ]
+
+# An op is a function that returns a Tensor. Each gets its check for arrays here, so that it shows only its mathematics.
+for _name in __all__:
+    if getattr(globals()[_name], "__annotations__", {}).get("return") is Tensor:
+        globals()[_name] = _takes_tensors(globals()[_name])

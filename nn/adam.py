@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from nn.backend import Array, to_device, to_host, xp
+from nn.checks import expect_tensors
 from nn.rows import RowGradient
 from nn.tensor import Tensor
 
@@ -93,7 +94,7 @@ def clip_grad_norm_(parameters: Iterable[Tensor], max_norm: float) -> Array:
 
 def _weights(parameters: Iterable[Tensor]) -> list[Tensor]:
     """Each once, so that a shared weight takes one step. An op's output gets no .grad, and would never move."""
-    weights = list(dict.fromkeys(parameters))
+    weights = list(dict.fromkeys(expect_tensors(parameters, "each parameter")))
     if any(p._node and p._node.edges for p in weights):
         raise ValueError("a parameter is the output of an op: pass a list of nn.Tensor(values, requires_grad=True)")
     return weights

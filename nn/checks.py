@@ -1,5 +1,8 @@
 """Checks on what ops are given, so that a mistake is an error and not a wrong number."""
 
+import inspect
+from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 import numpy as np
@@ -23,3 +26,27 @@ def expect_shape(x: Tensor | np.ndarray, shape: tuple[int, ...], name: str) -> N
     """Broadcasting would let many a wrong shape through."""
     if x.shape != shape:
         raise ValueError(f"{name} must have shape {shape}, not {x.shape}")
+
+
+def expect_tensors(values: Any, name: str) -> list[Tensor]:
+    """An array has a `.data` too, its raw memory, so it would get some way into an op before it failed."""
+    values = list(values)
+    for x in values:
+        if not isinstance(x, Tensor):
+            raise TypeError(f"{name} must be a Tensor, not {type(x).__name__}: wrap it in nn.Tensor")
+    return values
+
+
+def takes_tensors(op: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """The same op, which first checks each argument that its signature calls a Tensor."""
+    kinds = {name: parameter.annotation for name, parameter in inspect.signature(op).parameters.items()}
+    wanted = {name: kind for name, kind in kinds.items() if kind in (Tensor, Tensor | None)}
+
+    @wraps(op)
+    def checked(*args: Any, **kwargs: Any) -> Tensor:
+        for name, value in (*zip(kinds, args), *kwargs.items()):
+            if name in wanted and not isinstance(value, wanted[name]):
+                expect_tensors([value], f"{op.__qualname__}: {name}")
+        return op(*args, **kwargs)
+
+    return checked

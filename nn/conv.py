@@ -6,7 +6,7 @@ import numpy as np
 
 from nn import init
 from nn.backend import Array, xp
-from nn.checks import expect_shape, whole_numbers
+from nn.checks import expect_shape, takes_tensors, whole_numbers
 from nn.graph import Grads
 from nn.module import Module
 from nn.tensor import Tensor, record
@@ -95,5 +95,6 @@ class Conv2d(Module):
         self.bias = init.parameter(np.zeros(out_channels)) if bias else None
         self.stride, self.padding, self.dilation = stride, padding, dilation
 
+    @takes_tensors
     def forward(self, x: Tensor) -> Tensor:
         return conv2d(x, self.weight, self.bias, self.stride, self.padding, self.dilation)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from nn.backend import Array, coin_flips
+from nn.checks import takes_tensors
 from nn.module import Module
 from nn.tensor import Tensor, record
 
@@ -28,5 +29,6 @@ class Dropout(Module):
     def __init__(self, p: float = 0.5) -> None:
         self.p = p
 
+    @takes_tensors
     def forward(self, x: Tensor) -> Tensor:
         return dropout(x, self.p, self.training)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nn.backend import seeded, to_device, to_host
+from nn.checks import expect_tensors
 from nn.graph import Node, gradients, no_grad
 from nn.rows import RowGradient
 from nn.tensor import Tensor
@@ -50,6 +51,7 @@ def gradcheck(
     Every element of every tensor that requires a gradient is nudged in turn. For a whole model, `directions=k`
     nudges each tensor along k random directions instead. Dropout draws the same masks each time.
     """
+    expect_tensors(tensors, "gradcheck: each input")
     rng = np.random.default_rng(seed)
 
     def evaluate() -> Tensor:
@@ -59,6 +61,8 @@ def gradcheck(
     reports = []
     with _as_float64_leaves(tensors):
         y = evaluate()
+        if not isinstance(y, Tensor):
+            raise TypeError(f"gradcheck: the function returned {type(y).__name__}; an op ends with `return record(…)`")
         if y.dtype != np.float64:  # a nudge of 1e-6 would be lost in its rounding
             raise TypeError(f"gradcheck needs float64 but the result is {y.dtype}: pass every tensor that it uses")
         u = rng.standard_normal(y.shape)

@@ -17,7 +17,7 @@ import numpy as np
 
 from nn import init
 from nn.backend import Array, to_device, xp
-from nn.checks import expect_shape, whole_numbers
+from nn.checks import expect_shape, takes_tensors, whole_numbers
 from nn.graph import Grads
 from nn.module import Module
 from nn.tensor import Tensor, record
@@ -142,5 +142,6 @@ class GRU(Module):
         self.w_h = init.uniform((3, units, hidden_size, hidden_size), 1 / math.sqrt(hidden_size))
         self.bias = init.parameter(np.zeros((3, units, hidden_size)))
 
+    @takes_tensors
     def forward(self, x: Tensor, lengths: Any = None, h0: Tensor | None = None) -> Tensor:
         return gru(x, self.w_x, self.w_h, self.bias, lengths, h0)

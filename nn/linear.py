@@ -4,7 +4,7 @@ import numpy as np
 
 from nn import init
 from nn.backend import Array, total
-from nn.checks import expect_shape
+from nn.checks import expect_shape, takes_tensors
 from nn.graph import Grads
 from nn.module import Module
 from nn.tensor import Tensor, record
@@ -35,5 +35,6 @@ class Linear(Module):
         self.weight = init.glorot_uniform((out_features, in_features), in_features, out_features)
         self.bias = init.parameter(np.zeros(out_features)) if bias else None
 
+    @takes_tensors
     def forward(self, x: Tensor) -> Tensor:
         return linear(x, self.weight, self.bias)

@@ -4,7 +4,7 @@ import numpy as np
 
 from nn import init
 from nn.backend import Array, total, xp
-from nn.checks import expect_shape
+from nn.checks import expect_shape, takes_tensors
 from nn.graph import Grads
 from nn.module import Module
 from nn.tensor import Tensor, record
@@ -40,5 +40,6 @@ class LayerNorm(Module):
         self.bias = init.parameter(np.zeros(width))
         self.eps = eps
 
+    @takes_tensors
     def forward(self, x: Tensor) -> Tensor:
         return layer_norm(x, self.weight, self.bias, self.eps)
