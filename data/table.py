@@ -13,7 +13,7 @@ from pathlib import Path
 from data import files
 from data.errors import InputError
 from data.examples import Question, Task
-from data.writing import write_whole
+from data.writing import write_rows
 
 _COLUMNS = {"question": ("question", "text"), "answer": ("answer", "label"), "image": ("image",), "split": ("split",)}
 _SPLITS = {"train": "train", "training": "train", "test": "test"}
@@ -37,7 +37,7 @@ def read(path: Path) -> Table:
     text = files.read_text(path)
     delimiter, header_line, header = _find_header(path, text)
     columns = _find_columns(path, header)
-    table, kind, names = Table(path, header, [], [], [], []), _name(path), _plain(header)
+    table, kind, names = Table(path, header, [], [], [], []), task_name(path), _plain(header)
     for line, row in _rows(path, text, delimiter, header_line):
         if _plain(row) == names:  # two tables, one pasted under the other
             continue
@@ -79,7 +79,7 @@ def load(path: Path, seed: int) -> Task:
         parts["train"], parts["validation"] = _hold_out(parts["train"], seed)
     if not parts["train"]:
         raise InputError(f"{path}: too few different rows to train on some and validate on others; add training rows")
-    return Task(_name(path), **parts)
+    return Task(task_name(path), **parts)
 
 
 def write_predictions(table: Table, answers: Sequence[str], probabilities: Iterable[float], out: Path) -> None:
@@ -93,19 +93,12 @@ def write_predictions(table: Table, answers: Sequence[str], probabilities: Itera
     write_rows(out, rows)
 
 
-def write_rows(path: Path, rows: Iterable[Iterable[object]]) -> None:
-    """A CSV file in which a spreadsheet runs no cell. All are quoted, since some programs split at a semicolon too."""
-    text = io.StringIO()
-    csv.writer(text, quoting=csv.QUOTE_ALL).writerows([_as_text(str(cell)) for cell in row] for row in rows)
-    write_whole(path, text.getvalue().encode("utf-8-sig", "replace"))  # Excel needs the byte-order mark
-
-
 def _holds_predictions(path: Path) -> bool:
     with path.open("rb") as file:
         return re.search(rb"prediction\W+probability\W*$", file.readline(100_000)) is not None
 
 
-def _name(path: Path) -> str:
+def task_name(path: Path) -> str:
     return files.from_system(Path(path.name.removesuffix(".gz")).stem)
 
 
@@ -157,9 +150,3 @@ def _hold_out(questions: list[Question], seed: int) -> tuple[list[Question], lis
     random.Random(seed).shuffle(distinct)
     held = set(distinct[: max(1, len(distinct) // 5)])
     return [q for q in questions if (q.text, q.image) not in held], [q for q in questions if (q.text, q.image) in held]
-
-
-def _as_text(cell: str) -> str:
-    """Spreadsheets run a cell that starts with = + - or @, unless it is a number or an apostrophe comes first."""
-    is_formula = re.match(r"\s*[-=+@－＝＋＠]", cell) and not re.fullmatch(r"[+-](?:[0-9]*[.,])?[0-9]+", cell)
-    return f"'{cell}" if is_formula else cell

@@ -1,7 +1,10 @@
 """Every result is written here, so that a file is always either the old one or the whole new one."""
 
+import csv
+import io
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -61,3 +64,16 @@ def locked(folder: Path, busy: str) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def write_rows(path: Path, rows: Iterable[Iterable[object]]) -> None:
+    """A CSV file in which a spreadsheet runs no cell. All are quoted, since some programs split at a semicolon too."""
+    text = io.StringIO()
+    csv.writer(text, quoting=csv.QUOTE_ALL).writerows([_as_text(str(cell)) for cell in row] for row in rows)
+    write_whole(path, text.getvalue().encode("utf-8-sig", "replace"))  # Excel needs the byte-order mark
+
+
+def _as_text(cell: str) -> str:
+    """Spreadsheets run a cell that starts with = + - or @, unless it is a number or an apostrophe comes first."""
+    is_formula = re.match(r"\s*[-=+@－＝＋＠]", cell) and not re.fullmatch(r"[+-](?:[0-9]*[.,])?[0-9]+", cell)
+    return f"'{cell}" if is_formula else cell

@@ -19,7 +19,7 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"error: {' '.join(message.splitlines())} (see {self.prog} --help)\n")
 
 
-def main(argv: list[str] | None = None) -> None:
+def make_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="python -m lessons", description="Hand out, grade and build the lessons.")
     commands = parser.add_subparsers(required=True)
 
@@ -44,8 +44,11 @@ def main(argv: list[str] | None = None) -> None:
     command.add_argument("numbers", metavar="NN", type=int, nargs="*", help="which lessons; default: all")
     command.add_argument("--force", action="store_true", help="build them even if nothing has changed")
     command.set_defaults(run=_build)
+    return parser
 
-    args = parser.parse_args(argv)
+
+def main(argv: list[str] | None = None) -> None:
+    args = make_parser().parse_args(argv)
     try:
         args.run(args)
     except InputError as error:
@@ -70,9 +73,8 @@ def _grade(args: argparse.Namespace) -> None:
         raise InputError(f"--timeout must be a positive number of seconds, not {args.timeout:g}")
     if args.out.suffix.lower() != ".csv":
         raise InputError(f"--out {args.out}: the table is a CSV file, so its name must end in .csv")
-    header = ("\ufeff" + ",".join(grade.COLUMNS)).encode()
     check_writable(args.out)  # before the first notebook is run
-    if args.out.exists() and not args.out.read_bytes().replace(b'"', b"").startswith(header):
+    if args.out.exists() and not grade.holds_marks(args.out):
         raise InputError(f"--out {args.out}: that file exists and is not an earlier table of marks; choose another")
     rows = []
     for row in grade.grade(args.folder, args.checks, args.timeout, skip=args.out):

@@ -11,12 +11,12 @@ from nbclient.exceptions import CellTimeoutError, DeadKernelError
 
 from data.errors import InputError
 from data.files import from_system
-from data.table import write_rows
+from data.writing import write_rows
 from lessons import checks
 from lessons.exercise import Verdict, judge
 from lessons.kernel import execute
 
-COLUMNS = ["student", "file", "status", "marks", "out of"]  # then one for each exercise, then the comments
+_COLUMNS = ["student", "file", "status", "marks", "out of"]  # then one for each exercise, then the comments
 
 
 class Row(NamedTuple):
@@ -47,7 +47,7 @@ def grade(folder: Path, own_checks: Path | None, seconds: float, skip: Path) -> 
 def write_table(rows: list[Row], path: Path) -> None:
     """A CSV file with 1 or 0 for each exercise, and the reason for each 0."""
     names = list(dict.fromkeys(name for row in rows for name in row.verdicts))
-    table: list[list[object]] = [[*COLUMNS, *names, "comments"]]
+    table: list[list[object]] = [[*_COLUMNS, *names, "comments"]]
     for student, name, status, verdicts in rows:
         marks = {name: int(verdict.passed) for name, verdict in verdicts.items()}
         totals = [sum(marks.values()), len(marks)] if marks else ["", ""]
@@ -57,6 +57,11 @@ def write_table(rows: list[Row], path: Path) -> None:
         cells = [marks.get(name, "") for name in names]
         table.append([student, name, status, *totals, *cells, comments])
     write_rows(path, table)
+
+
+def holds_marks(path: Path) -> bool:
+    """Whether the file starts as `write_table` starts one. A spreadsheet may have saved it again without the quotes."""
+    return path.read_bytes().replace(b'"', b"").startswith(",".join(_COLUMNS).encode("utf-8-sig"))
 
 
 def _names(path: Path) -> list[str]:

@@ -16,6 +16,7 @@ from models.ateam.settings import Settings
 
 MAX_WORDS = 20_000  # in one question
 MAX_LENGTH = 1_000_000  # the same in characters, which can be checked before any work
+_IMAGE_SPREAD = 0.2  # the standard deviation that the pictures' features are scaled to
 
 
 @dataclass
@@ -44,9 +45,6 @@ class Lexicon:
         # Centred, and about as large as word vectors, whichever network made them.
         scale = _IMAGE_SPREAD / (float(np.sqrt(sample.var(0).mean())) or 1)
         return cls(known, answers, features.encoder, sample.mean(0).round(4).tolist(), float(f"{scale:.3g}"))
-
-
-_IMAGE_SPREAD = 0.2
 
 
 def _words(question: Question) -> list[str]:

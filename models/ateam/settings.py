@@ -1,19 +1,29 @@
 """The settings of an Attention Team run."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
-from models.training.settings import COUNT, FILE, FILE_OR_DOWNLOAD, absolute, number, setting
+from models.training.settings import (
+    COUNT,
+    FILE,
+    FILE_OR_DOWNLOAD,
+    OPTIONAL_PATH,
+    ModelSettings,
+    absolute,
+    number,
+    setting,
+)
 
 PRESETS: dict[str, dict] = {"paper": {"activation": "tanh", "output": "vocabulary", "dense_adam": True}}
-DATA = ("sst", "vqa", "csv", "babi", "babi_data", "features", "hide_pictures", "only_pictured")
+TASKS = ("sst", "vqa", "csv", "babi")  # the flags that name a task
+DATA = (*TASKS, "babi_data", "features", "hide_pictures", "only_pictured")
 EXTRAS = ["own-embeddings", "sliced-embedding", "hard-best", "hard-sampled", "interaction", "convolution"]
 EXTRAS += ["pretrained", "cnn"]
-_READ_ONCE = FILE_OR_DOWNLOAD | {"may_change": False}  # a resumed run would not look at another file
 
 
 @dataclass(frozen=True)
-class Settings:
+class Settings(ModelSettings):
     sst: str | None = setting(
         None, "the sentiment treebank; no path downloads it", metavar="ZIP_OR_DIR", **FILE_OR_DOWNLOAD
     )
@@ -41,7 +51,7 @@ class Settings:
     max_words: int | None = setting(None, "keep only the N commonest words", type=COUNT, metavar="N")
     max_answers: int | None = setting(None, "keep only the N commonest answers", type=COUNT, metavar="N")
     glove: str | None = setting(
-        None, "start the word vectors from GloVe; no path downloads it", metavar="FILE", **_READ_ONCE
+        None, "start the word vectors from GloVe; no path downloads it", metavar="FILE", **OPTIONAL_PATH
     )
     extra: str | None = setting(None, "one piece of the paper's future work; see docs/experiments.md", choices=EXTRAS)
     units_from: Sequence[str] = setting(
@@ -58,3 +68,17 @@ class Settings:
     anneal: float = setting(0.7, "each epoch multiplies the dropout rate by this", type=number(float, 0, 1.000001))
     dense_adam: bool = setting(False, "update every word vector at every step, not only those used")
     seed: int = setting(0, "fixes the initial weights, the batches and dropout", type=number(int, 0, 2**32))
+
+    def is_built_in(self) -> bool:
+        return not any(getattr(self, name) for name in TASKS)
+
+    def without_tasks(self) -> "Settings":
+        return replace(self, task=None, **{name: getattr(Settings, name) for name in TASKS})
+
+    def largest_array(self, vocabulary: Mapping[str, Any]) -> int:
+        N, H, D = self.units, self.hidden, self.embed
+        words, answers, pixels = (len(vocabulary.get(name) or ()) for name in ("words", "answers", "image_mean"))
+        return max(N * H, H * H, D * H, answers * H, words * D, pixels)
+
+    def unread(self) -> set[str]:
+        return {"features"} if self.hide_pictures and not self.only_pictured else set()

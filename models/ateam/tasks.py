@@ -1,21 +1,19 @@
 """The tasks and pictures that the data flags name."""
 
 from collections import Counter
+from itertools import chain
 from pathlib import Path
 
 from data import babi, features, sst, table, vqa
 from data.errors import InputError
-from data.examples import Task
+from data.examples import Question, Task
 from data.features import Features
 from data.files import from_system
 from data.synthetic import sentiment, shapes
 from models.ateam.settings import Settings
 from models.extras import pixels
+from models.training.run import digest
 from models.training.settings import path_or_none
-
-
-def is_built_in(settings: Settings) -> bool:
-    return not (settings.sst or settings.vqa or settings.csv or settings.babi)
 
 
 def load(settings: Settings) -> tuple[list[Task], Features | None]:
@@ -33,7 +31,7 @@ def _load_all(settings: Settings) -> tuple[list[Task], Features | None]:
         raise InputError("--babi-data needs --babi, to say which tasks")
     if settings.only_pictured and not settings.features:
         raise InputError("--only-pictured needs --features")
-    if is_built_in(settings):
+    if settings.is_built_in():
         if settings.features:
             raise InputError("--features needs questions about its pictures: add --vqa or --csv")
         task, pictures = shapes.generate()
@@ -51,15 +49,16 @@ def _load_all(settings: Settings) -> tuple[list[Task], Features | None]:
     if not settings.only_pictured:
         return tasks, load_features(settings)
     found = features.load(Path(str(settings.features)))
-    return [_pictured(task, found, settings) for task in tasks], None if settings.hide_pictures else found
+    return [_pictured_task(task, found, settings) for task in tasks], None if settings.hide_pictures else found
 
 
-def _pictured(task: Task, found: Features, settings: Settings) -> Task:
+def pictured(questions: list[Question], found: Features) -> list[Question]:
     """Without the questions that name a picture and lack it. Those that name none, such as reviews, stay."""
-    train, validation, test = (
-        [q for q, row in zip(part, found.rows(q.image for q in part)) if row >= 0 or q.image is None]
-        for part in (task.train, task.validation, task.test)
-    )
+    return [q for q, row in zip(questions, found.rows(q.image for q in questions)) if row >= 0 or q.image is None]
+
+
+def _pictured_task(task: Task, found: Features, settings: Settings) -> Task:
+    train, validation, test = (pictured(part, found) for part in (task.train, task.validation, task.test))
     if not (train and validation):
         part = "validation" if train else "training"
         raise InputError(f"{settings.features}: holds none of the pictures that {task.name}'s {part} questions name")
@@ -68,3 +67,11 @@ def _pictured(task: Task, found: Features, settings: Settings) -> Task:
 
 def load_features(settings: Settings) -> Features | None:
     return features.load(Path(settings.features)) if settings.features and not settings.hide_pictures else None
+
+
+def fingerprint(tasks: list[Task], found: Features | None) -> str:
+    """A run's `data`. Stored runs are compared with it, so its value must never change."""
+    questions = [q for task in tasks for q in task.train] + [q for task in tasks for q in task.validation]
+    rows = found.rows(q.image for q in questions).tolist() if found else [-1] * len(questions)
+    examples = ((q.text, q.answer, q.image, row >= 0) for q, row in zip(questions, rows))
+    return digest(chain(examples, [found.encoder if found else None]))

@@ -1,5 +1,6 @@
 """A team together with its settings and its words: made afresh, or opened from a run folder."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,8 +12,8 @@ from models import extras
 from models.ateam.inputs import Lexicon
 from models.ateam.model import AttentionTeam
 from models.ateam.settings import Settings
+from models.training.recorded import stored
 from models.training.run import Run, reading
-from models.training.settings import stored
 from nn.backend import to_device
 
 
@@ -35,8 +36,17 @@ class Team:
         return cls(model.eval(), settings, lexicon, run)
 
 
-def build(settings: Settings, lexicon: Lexicon) -> AttentionTeam:
+def check_team(settings: Settings) -> None:
+    """Refuse a team that cannot be built. The limits are far above the paper's largest, of 12 million GRU weights."""
+    N, H, D = settings.units, settings.hidden, settings.embed
+    if N > 1000 or D > 20_000 or 3 * N * H * (D + H) > 5e8:
+        limits = "the limits are 1,000 units, an embedding of 20,000, and 500 million weights in the units"
+        raise InputError(f"--units {N} --hidden {H} --embed {D} is too large: {limits}")
     extras.check(settings)
+
+
+def build(settings: Settings, lexicon: Lexicon) -> AttentionTeam:
+    check_team(settings)
     nn.manual_seed(settings.seed)
     return extras.TEAMS[settings.extra](
         len(lexicon.words) + 1,  # and the unknown word
@@ -48,6 +58,14 @@ def build(settings: Settings, lexicon: Lexicon) -> AttentionTeam:
         activation={"relu": nn.relu, "tanh": nn.tanh}[settings.activation],
         sparse=not settings.dense_adam,
     )
+
+
+def start_from_runs(model: AttentionTeam, lexicon: Lexicon, folders: Sequence[str]) -> None:
+    """For --extra pretrained: each unit is the one GRU of an earlier run."""
+    assert isinstance(model, extras.PretrainedUnits)
+    for unit, folder in enumerate(map(Path, folders)):
+        earlier = Team.open(folder)
+        model.adopt(unit, lexicon, earlier.model, earlier.lexicon, folder)
 
 
 def start_from_glove(model: AttentionTeam, lexicon: Lexicon, path: Path) -> None:

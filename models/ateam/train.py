@@ -3,7 +3,6 @@
 import argparse
 import math
 from dataclasses import asdict, replace
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -13,19 +12,19 @@ from data import glove
 from data.batches import shuffled
 from data.examples import Task
 from data.features import Features
-from models import extras
 from models.ateam import tasks as data_flags
 from models.ateam.inputs import Inputs, Lexicon
 from models.ateam.model import AttentionTeam
 from models.ateam.plots import draw_attention
 from models.ateam.scores import Exam, describe, predict
 from models.ateam.settings import PRESETS, Settings
-from models.ateam.team import Team, build, start_from_glove
+from models.ateam.team import build, check_team, start_from_glove, start_from_runs
 from models.training import loop, parallel
 from models.training.commands import Result, command_line
 from models.training.plots import draw_curves
-from models.training.run import LATEST, Run, digest, find_resumed, new_folder
-from models.training.settings import choose, path_or_none
+from models.training.recorded import choose
+from models.training.run import LATEST, Run, find_resumed, new_folder
+from models.training.settings import path_or_none
 from models.training.step import Check, Job
 from nn.backend import to_device
 
@@ -33,7 +32,7 @@ from nn.backend import to_device
 def command(arguments: argparse.Namespace) -> Result:
     folder = arguments.out or new_folder("ateam")
     settings = choose(Settings, PRESETS, arguments, find_resumed(folder, "ateam", arguments.resume))
-    extras.check(settings)
+    check_team(settings)  # before the wait for the data
     return train(settings, *data_flags.load(settings), folder, arguments.resume, arguments.max_steps)
 
 
@@ -52,15 +51,12 @@ def train(
     exam = Exam({task.name: task.validation for task in tasks}, lexicon, features)
     model = build(settings, lexicon)
     if not (folder / LATEST).exists():  # a checkpoint would replace them
-        if isinstance(model, extras.PretrainedUnits):
-            model.adopt([Team.open(Path(earlier)) for earlier in settings.units_from], lexicon)
+        if settings.units_from:
+            start_from_runs(model, lexicon, settings.units_from)
         if settings.glove:
             start_from_glove(model, lexicon, path_or_none(settings.glove) or glove.download())
     job = make_job(model, settings, inputs, exam)
-    rows = np.concatenate([inputs.image_rows, exam.inputs.image_rows])
-    examples = ((q.text, q.answer, q.image, row >= 0) for q, row in zip(questions + exam.questions, rows.tolist()))
-    fingerprint = digest(chain(examples, [lexicon.encoder]))
-    run = Run(folder, "ateam", asdict(settings), fingerprint, asdict(lexicon))
+    run = Run(folder, "ateam", asdict(settings), data_flags.fingerprint(tasks, features), asdict(lexicon))
 
     parameters = sum(p.size for p in model.parameters())
     recurrent = sum(p.size for part in model.modules() if isinstance(part, nn.GRU) for p in part.parameters())
@@ -142,12 +138,9 @@ def _batch_size(examples: int) -> int:
 def _introduce(
     settings: Settings, tasks: list[Task], inputs: Inputs, lexicon: Lexicon, parameters: int, recurrent: int
 ) -> list[str]:
-    lines = ["No data flag was given, so this trains on the built-in generated tasks."] * data_flags.is_built_in(
-        settings
-    )
-    lines += [
-        f"{task.name}: {len(task.train):,} to train on, {len(task.validation):,} to validate on" for task in tasks
-    ]
+    lines = ["No data flag was given, so this trains on the built-in generated tasks."] * settings.is_built_in()
+    for task in tasks:
+        lines.append(f"{task.name}: {len(task.train):,} to train on, {len(task.validation):,} to validate on")
     named = np.array([q.image is not None for task in tasks for q in task.train])
     if named.any() and lexicon.encoder is None:
         reason = "The pictures are hidden" if settings.hide_pictures else "No --features were given"

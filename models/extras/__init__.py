@@ -37,7 +37,7 @@ def check(settings: Settings) -> None:
         raise InputError("--extra pretrained takes its word vectors from --units-from: leave out --glove")
     if extra != "pretrained" and settings.units_from:
         raise InputError("--units-from needs --extra pretrained")
-    if extra == "cnn" and (settings.sst or settings.vqa or settings.csv or settings.babi):
+    if extra == "cnn" and not settings.is_built_in():
         raise InputError("--extra cnn reads only the built-in shapes: leave out the data flags, or use --features")
     if extra == "cnn" and (settings.hide_pictures or settings.task == "sentiment"):
         raise InputError("--extra cnn learns from the pictures, and this run would see none")

@@ -6,14 +6,13 @@ from pathlib import Path
 from models.fabir import ask, evaluate, train
 from models.fabir.settings import Settings
 from models.training.commands import Parser, add_command, add_run, add_training_flags, main
-from models.training.settings import DOWNLOAD, absolute, add_settings
+from models.training.settings import OPTIONAL_PATH, add_settings
 
 
 def make_parser() -> Parser:
     parser = Parser(prog="python -m models.fabir", description="FABIR finds the answer to a question in a passage.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    file_or_download: dict = {"type": absolute, "nargs": "?", "const": DOWNLOAD}
-    glove = {"metavar": "FILE", "help": "the run's word vectors, if they have moved", **file_or_download}
+    glove = {"metavar": "FILE", "help": "the run's word vectors, if they have moved", **OPTIONAL_PATH}
 
     command = add_command(commands, "train", train.command, "train a reader; without --squad, on a built-in task")
     add_training_flags(command)
@@ -21,7 +20,7 @@ def make_parser() -> Parser:
 
     command = add_command(commands, "eval", evaluate.command, "answer every question of a file, and score the answers")
     add_run(command, "fabir")
-    command.add_argument("--squad", metavar="DEV", help="default: the run's own dev file", **file_or_download)
+    command.add_argument("--squad", metavar="DEV", help="default: the run's own dev file", **OPTIONAL_PATH)
     command.add_argument("--glove", **glove)
     command.add_argument("--predictions", type=Path, metavar="OUT", help="write the answers in the official format")
 

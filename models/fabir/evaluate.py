@@ -12,7 +12,8 @@ from data.writing import check_writable, write_whole
 from models.fabir.reader import Reader, describe
 from models.fabir.train import squad_paths
 from models.training.commands import Result, say
-from models.training.settings import DOWNLOAD, check_recorded
+from models.training.recorded import check_recorded
+from models.training.settings import DOWNLOAD
 
 
 def command(arguments: argparse.Namespace) -> Result:

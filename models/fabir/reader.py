@@ -20,8 +20,9 @@ from models.fabir.model import Fabir
 from models.fabir.settings import Settings
 from models.fabir.spans import best_span
 from models.training import threads
+from models.training.recorded import check_recorded, stored
 from models.training.run import Run, reading
-from models.training.settings import path_or_none, stored
+from models.training.settings import path_or_none
 
 
 class Answer(NamedTuple):
@@ -61,14 +62,12 @@ class Reader:
             raise InputError(f"--glove: {folder} learned word vectors of its own, and takes no others")
         if width and not (glove_path or settings.glove):
             raise InputError(f"{folder.name} needs GloVe's {width}-d vectors: add --glove FILE, or --glove to download")
-        recorded = path_or_none(settings.glove) if settings.glove and not glove_path else None
-        if recorded and not recorded.is_file():
-            raise InputError(f"{recorded}: {folder} was trained with this file, which is missing; give it with --glove")
-        reader.glove = load_glove(glove_path or settings.glove, only)
+        if not glove_path:
+            check_recorded(folder, settings, skip=["squad"])
+            glove_path = settings.glove
+        reader.glove = load_glove(glove_path, only)
         if reader.glove and (found := reader.glove.vectors.shape[1]) != width:
-            raise InputError(
-                f"{glove_path or settings.glove}: has vectors of width {found}, but {folder} needs {width}"
-            )
+            raise InputError(f"{glove_path}: has vectors of width {found}, but {folder} needs {width}")
         return reader
 
     def prepare(self, readings: Sequence[Reading], source: str = "") -> Inputs:

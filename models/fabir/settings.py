@@ -1,13 +1,13 @@
 """The settings of a FABIR run. The defaults are the recipe for a short run; the `paper` preset is the authors'."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from data.errors import InputError
 from models.fabir.config import Config
-from models.training.settings import COUNT, FILE, FILE_OR_DOWNLOAD, flag, number, setting
+from models.training.settings import COUNT, FILE, FILE_OR_DOWNLOAD, ModelSettings, flag, number, setting
 
 PRESETS: dict[str, dict] = {
     "paper": {
@@ -32,7 +32,7 @@ def _odd(text: str) -> int:
 
 
 @dataclass(frozen=True)
-class Settings:
+class Settings(ModelSettings):
     squad: Sequence[str] | None = setting(
         None, "SQuAD 1.1: its train file and its dev file; no paths download them", nargs="*", metavar="FILE", **FILE
     )
@@ -63,6 +63,9 @@ class Settings:
             if self.model == "bidaf" and (name in _FABIR_ONLY or (name, value) == ("preset", "paper")):
                 typed = flag("no_" * (value is False) + name) + f" {value}" * (not isinstance(value, bool))
                 raise InputError(f"{typed} is for FABIR only, and this run has --model bidaf; leave it out")
+
+    def largest_array(self, vocabulary: Mapping[str, Any]) -> int:
+        return vocabulary.get("glove_width") or 0  # no other size comes from a number that could be edited
 
     def config(self) -> Config:
         return Config(

@@ -22,8 +22,9 @@ from models.fabir.spans import span_loss
 from models.training import loop, parallel
 from models.training.commands import Result, command_line
 from models.training.plots import draw_curves
+from models.training.recorded import choose
 from models.training.run import Run, digest, find_resumed, new_folder
-from models.training.settings import choose, given
+from models.training.settings import given
 from models.training.step import Check, Job
 
 CHECK_EVERY = 500  # steps, or an epoch if that is shorter

@@ -122,17 +122,16 @@ def _one_line(message: str) -> str:
 def _run(arguments: argparse.Namespace) -> Result:
     if getattr(arguments, "resume", False) and arguments.out is None:
         raise InputError("--resume needs --out, to say which run")
-    if "shares_work" not in arguments and not parallel.is_leader():
+    trains = "shares_work" in arguments  # under MPI, any other command is the leader's alone
+    if not trains and not parallel.is_leader():
         return Result({}, "")
-    neighbour = parallel.join() if "shares_work" in arguments else 0
+    neighbour = parallel.join() if trains else 0
     try:
         nn.use(arguments.device, neighbour)
     except RuntimeError as error:
         raise InputError(f"--device cuda: {error}") from None
     result = arguments.action(arguments)
-    if (
-        arguments.device == "auto" and result.used_device and "shares_work" not in arguments
-    ):  # training has said so already
+    if arguments.device == "auto" and result.used_device and not trains:  # training has said so already
         say(f"Device: {backend.current_device()}")
     return result
 

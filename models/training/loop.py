@@ -22,6 +22,7 @@ from nn import backend
 
 READ_EVERY = 10  # steps between looks at the loss; each look makes the host wait for a GPU
 SAVE_EVERY = 60  # seconds
+_STOPS = (signal.SIGINT, signal.SIGTERM)
 
 
 def train(job: Job, run: Run, resume: bool = False, max_steps: int | None = None, notes: Sequence[str] = ()) -> None:
@@ -33,11 +34,8 @@ def train(job: Job, run: Run, resume: bool = False, max_steps: int | None = None
     with run.writing(resume) if parallel.is_leader() else nullcontext():
         state = _restore(job, run)
         last = min(job.steps, max_steps or job.steps)
-        say(
-            "\n".join(
-                [*notes, f"Device: {backend.current_device()}. At step {state.step:,} of {job.steps:,} in {run.folder}"]
-            )
-        )
+        start = f"Device: {backend.current_device()}. At step {state.step:,} of {job.steps:,} in {run.folder}"
+        say("\n".join([*notes, start]))
         if state.step > last:
             say(f"The flags stop at step {last:,}, but training cannot be undone: the report is of the longer run.")
         if state.step < last:
@@ -161,6 +159,3 @@ def _stop_signals() -> Iterator[list[int]]:
     finally:
         for kind, handler in before.items():
             signal.signal(kind, handler)
-
-
-_STOPS = (signal.SIGINT, signal.SIGTERM)

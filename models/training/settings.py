@@ -3,23 +3,27 @@
 import argparse
 import math
 import os
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import Field, asdict, field, fields
+from collections.abc import Callable, Mapping
+from dataclasses import Field, field, fields
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, ClassVar
 
-from data.errors import InputError
-from models.training import vetting
-from models.training.run import BEST, LATEST, Run
-
-S = TypeVar("S")
+DOWNLOAD = "download"  # what a data flag holds when it is given no path
+_NO_PATH = "\0"  # which argparse then passes to `absolute`. Unlike "download", this cannot be a folder's name.
 
 
-class _NoPath(str):
-    """Unlike the same word when it is typed, which may be a folder's name."""
+class ModelSettings:
+    """What the shared code asks of a model's dataclass."""
 
+    __dataclass_fields__: ClassVar[dict[str, Field]]
 
-DOWNLOAD = _NoPath("download")  # what a data flag holds when it is given no path
+    def largest_array(self, vocabulary: Mapping[str, Any]) -> int:
+        """How many numbers the model's largest array has, at least. Its checkpoint cannot be smaller."""
+        return 0
+
+    def unread(self) -> set[str]:
+        """The data flags whose files these settings have no use for."""
+        return set()
 
 
 def setting(default: Any, help: str, *, may_change: bool = False, **options: Any) -> Any:
@@ -50,14 +54,15 @@ def absolute(text: str) -> str:
     """An argparse type for a data file. A run stores it, and may be opened from another folder."""
     if not text:
         raise argparse.ArgumentTypeError("needs a path, not empty text")
-    if text is DOWNLOAD or (text == DOWNLOAD and not Path(text).exists()):
-        return str(text)
+    if text == _NO_PATH or (text == DOWNLOAD and not Path(text).exists()):
+        return DOWNLOAD
     return str(Path(os.path.expanduser(text)).absolute())  # noqa: PTH111  Path's own raises for a name like ~old.csv
 
 
 COUNT = number(int, 1, 10**7)
+OPTIONAL_PATH: dict[str, Any] = {"type": absolute, "nargs": "?", "const": _NO_PATH}
 FILE: dict[str, Any] = {"type": absolute, "may_change": True}  # a file may move: the run checks its examples instead
-FILE_OR_DOWNLOAD: dict[str, Any] = FILE | {"nargs": "?", "const": DOWNLOAD}
+FILE_OR_DOWNLOAD = FILE | OPTIONAL_PATH
 
 
 def path_or_none(value: str) -> Path | None:
@@ -80,67 +85,7 @@ def given(kind: Any, arguments: argparse.Namespace) -> dict[str, Any]:
     return {entry.name: getattr(arguments, entry.name) for entry in fields(kind) if entry.name in arguments}
 
 
-def choose(kind: type[S], presets: Mapping[str, dict], arguments: argparse.Namespace, resumed: Run | None) -> S:
-    """Flags beat the preset, which beats the defaults. A resumed run keeps its own, and refuses flags that differ."""
-    flags = given(kind, arguments)
-    if resumed is None:
-        settings = kind(**presets.get(flags.get("preset", ""), {}) | flags)
-        vetting.check_limits(vars(settings))
-        return settings
-    saved = asdict(stored(kind, resumed))  # type: ignore[call-overload]
-    for entry in fields(kind):  # type: ignore[arg-type]
-        before, now = saved[entry.name], flags.get(entry.name, saved[entry.name])
-        if now != before and not entry.metadata["may_change"]:
-            raise InputError(
-                f"{resumed.folder}: was started with {flag(entry.name)} {before}, not {now}; leave that flag out, "
-                "or name a new --out"
-            )
-        # Weights to start from are read until the first checkpoint. No digest vouches for them, so the user must.
-        is_start = _is_path(entry) and not entry.metadata["may_change"] and before and before != DOWNLOAD
-        if is_start and entry.name not in flags and not (resumed.folder / LATEST).exists():
-            raise InputError(f"{resumed.folder}: holds no copy of {flag(entry.name)} {before}; give that flag again")
-    settings = kind(**saved | flags)
-    check_recorded(resumed.folder, settings, flags)
-    return settings
-
-
-def check_recorded(folder: Path, settings: Any, skip: Collection[str]) -> None:
-    """Before data is read from the paths that a run has recorded. `skip` names those given as flags, or not needed."""
-    hidden = getattr(settings, "hide_pictures", False) and not settings.only_pictured
-    for entry in fields(settings):
-        is_data = _is_path(entry) and entry.metadata["may_change"]
-        if is_data and entry.name not in skip and not (hidden and entry.name == "features"):
-            value = getattr(settings, entry.name) or ()
-            for path in map(path_or_none, [value] if isinstance(value, str) else value):
-                if path and not (path.is_file() or path.is_dir()):  # a pipe might never end
-                    cause = "not an ordinary file" if path.exists() else "missing"
-                    remedy = f"give it with {flag(entry.name)}"
-                    raise InputError(f"{path}: {folder} was trained with this file, which is {cause}; {remedy}")
-
-
-def _is_path(entry: Field) -> bool:
-    return entry.metadata["options"].get("type") is absolute
-
-
-def stored(kind: type[S], run: Run) -> S:
-    """A run's settings, held to the same limits as the flags. One that an older run lacks has its default."""
-    entries = {entry.name: entry for entry in fields(kind)}  # type: ignore[arg-type]
-    for name, value in run.settings.items():
-        if name not in entries or not _allowed(value, entries[name].default, entries[name].metadata["options"]):
-            raise InputError(f"{run.folder}: has the setting {name} = {value!r}, which this release does not know")
-    vetting.check_sizes(run.folder, [BEST, LATEST], run.settings, run.vocabulary)
-    return kind(**run.settings)
-
-
-def _allowed(value: Any, default: Any, options: Mapping[str, Any]) -> bool:
-    if isinstance(default, bool) or value is None:
-        return type(value) is type(default)
-    convert = options.get("type", str)
-    many = options.get("nargs") in ("*", "+") or options.get("action") == "append"
-    try:
-        return many == isinstance(value, list | tuple) and all(
-            isinstance(convert(str(item)), str) == isinstance(item, str) and item in options.get("choices", [item])
-            for item in (value if many else [value])
-        )
-    except (argparse.ArgumentTypeError, TypeError):
-        return False
+def path_flags(kind: Any, *, may_change: bool) -> list[str]:
+    """The settings that are paths. Those that may change hold data, and the others weights to start from."""
+    paths = [entry for entry in fields(kind) if entry.metadata["options"].get("type") is absolute]
+    return [entry.name for entry in paths if entry.metadata["may_change"] == may_change]

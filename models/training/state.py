@@ -9,6 +9,7 @@ import safetensors.numpy
 
 Arrays = dict[str, np.ndarray]
 VERSION = 1  # of the run folder, and so of its checkpoints
+_PARTS = ("weights", "optimizer", "best")
 
 
 class NewerFormat(ValueError):
@@ -44,9 +45,6 @@ class State:
         losses = arrays["losses"].tolist()
         check_records(losses, about["checks"])
         return cls(parts["weights"], parts["optimizer"], losses, about["checks"], parts["best"])
-
-
-_PARTS = ("weights", "optimizer", "best")
 
 
 def check_records(losses: list[float], checks: list[dict[str, Any]]) -> None:

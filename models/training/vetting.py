@@ -6,9 +6,9 @@ from typing import Any
 
 from data.errors import InputError
 
-_SIZES = ("units", "hidden", "embed")
+# What vocabulary.json may hold under each name: a list of one kind of item, or a single value.
 _LISTS = {"words": str, "answers": str, "characters": str, "image_mean": float}
-_VALUES = {"encoder": str | None, "image_scale": int | float, "glove_width": int | None}
+_VALUES: dict[str, Any] = {"encoder": str | None, "image_scale": int | float, "glove_width": int | None}
 
 
 def check_ordinary(path: Path) -> None:
@@ -20,30 +20,18 @@ def check_ordinary(path: Path) -> None:
 
 def check_vocabulary(vocabulary: Mapping[str, Any]) -> None:
     for name, value in vocabulary.items():
-        if name in _LISTS and (name, value) != ("image_mean", None):
+        if name == "image_mean" and value is None:  # a run without pictures
+            continue
+        if name in _LISTS:
             right = isinstance(value, list) and all(isinstance(item, _LISTS[name]) for item in value)
         else:
-            right = isinstance(value, _VALUES.get(name, object))  # type: ignore[arg-type]
+            right = isinstance(value, _VALUES.get(name, object))
         if not right:
             raise ValueError(f"{name!r} is not what a run stores")
 
 
-def check_limits(settings: Mapping[str, Any]) -> None:
-    """Far above the paper's largest team, whose GRUs have 12 million weights. More could exhaust the memory."""
-    N, H, D = (settings.get(name, 1) for name in _SIZES)
-    if N > 1000 or D > 20_000 or 3 * N * H * (D + H) > 5e8:
-        limits = "the limits are 1,000 units, an embedding of 20,000, and 500 million weights in the units"
-        raise InputError(f"--units {N} --hidden {H} --embed {D} is too large: {limits}")
-
-
-def check_sizes(
-    folder: Path, checkpoints: list[str], settings: Mapping[str, Any], vocabulary: Mapping[str, Any]
-) -> None:
+def check_size(checkpoints: list[Path], numbers: int) -> None:
     """A model is built before its weights are read, so a few edited digits could ask for all of the memory."""
-    N, H, D = (settings.get(name, 1) for name in _SIZES)
-    words, answers, _, pixels = (len(vocabulary.get(name) or ()) for name in _LISTS)
-    largest = max(max(N, H, D, answers) * H, words * D, vocabulary.get("glove_width") or 0, pixels)  # of its arrays
-    found = {name: (folder / name).stat().st_size for name in checkpoints if (folder / name).exists()}
-    if found and largest > max(*found.values(), 10**6):
-        raise InputError(f"{folder / min(found)}: is cut off, or too small for the model that run.json describes")
-    check_limits(settings)
+    found = [path for path in checkpoints if path.exists()]
+    if found and numbers > 10**6 and all(path.stat().st_size < numbers for path in found):
+        raise InputError(f"{found[0]}: is cut off, or too small for the model that run.json describes")

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from data import table
 from data.examples import Question
+from data.writing import write_rows
 from tests.data.samples import TABLE, refused, save
 
 ROWS = [["A gem", "good"], ["Dull; slow, too", "bad"], ["Un café", "good"], ['He said "no"', "NA"], ["好", "007"]]
@@ -140,7 +141,7 @@ def test_a_full_disk_leaves_the_earlier_predictions(tmp_path, monkeypatch):
 @given(st.lists(st.text("=+-@＝ \t\r\n,;\"'$\\1aé"), min_size=1))
 def test_a_written_cell_is_its_text_and_never_a_formula(tmp_path_factory, cells):
     path = tmp_path_factory.getbasetemp() / "written.csv"
-    table.write_rows(path, [cells])
+    write_rows(path, [cells])
     [written] = csv.reader(io.StringIO(path.read_bytes().decode("utf-8-sig"), newline=""))
     for cell, found in zip(cells, written, strict=True):
         assert found in (cell, f"'{cell}")
