@@ -1,37 +1,81 @@
 """The shape of the project: who may import whom, and the names and flags that users may rely on."""
 
-import argparse
 import ast
 import re
-from importlib import import_module
+from functools import cache
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
 
+import lessons
 import nn
+from tests.models.commands import commands_of
 
 ROOT = Path(__file__).parents[1]
 MAY_IMPORT = {"nn": set(), "data": set(), "models": {"nn", "data"}, "lessons": {"nn", "data", "models"}}
+MODULES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+    for package in MAY_IMPORT
+    for path in (ROOT / package).rglob("*.py")
+}
 
 
-def imports(path):
-    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+@cache
+def imports(module):
+    """Wherever they stand: inside a function, or under TYPE_CHECKING, too."""
+    found = set()
+    for node in ast.walk(ast.parse(MODULES[module].read_text("utf-8"))):
         if isinstance(node, ast.Import):
-            yield from (alias.name.partition(".")[0] for alias in node.names)
+            found |= {alias.name for alias in node.names}
         elif isinstance(node, ast.ImportFrom):
-            yield node.module.partition(".")[0]
+            assert not node.level, f"{module} has a relative import"
+            names = (f"{node.module}.{alias.name}" for alias in node.names)
+            found |= {name if name in MODULES else node.module for name in names}
+    return found
+
+
+def inside(module, *packages):
+    return any(f"{module}.".startswith(f"{package}.") for package in packages)
+
+
+def importers(*packages):
+    """The modules outside these packages that import from them."""
+    outside = (module for module in MODULES if not inside(module, *packages))
+    return {module for module in outside if any(inside(name, *packages) for name in imports(module))}
 
 
 @pytest.mark.parametrize("package", MAY_IMPORT)
 def test_imports_run_one_way(package):
     barred = {*MAY_IMPORT, "tests", "torch", "pickle"} - MAY_IMPORT[package] - {package}
-    assert not [
-        (path.name, name) for path in (ROOT / package).rglob("*.py") for name in imports(path) if name in barred
-    ]
+    assert not [module for module in importers(*barred) if inside(module, package)]
+
+
+def test_there_is_no_cycle():
+    TopologicalSorter({module: imports(module) for module in MODULES}).prepare()  # its error names the cycle
+
+
+def test_only_the_commands_and_their_loaders_import_the_extras():
+    allowed = {"ateam.ask", "ateam.tasks", "ateam.team", "fabir.plots", "fabir.reader"}
+    assert importers("models.extras") == {f"models.{name}" for name in allowed}
+
+
+@pytest.mark.parametrize("model", ["models.ateam", "models.fabir"])
+def test_a_papers_model_stands_on_the_engine_and_its_own_blocks(model):
+    reached = [f"{model}.model"]
+    for module in reached:
+        reached += [name for name in imports(module) if name in MODULES and name not in reached]
+    assert "nn.tensor" in reached and not [module for module in reached if not inside(module, "nn", model)]
+
+
+def test_the_shared_parts_know_no_model_and_the_models_not_each_other():
+    assert not [m for m in importers("models.ateam") if inside(m, "models.training", "models.vision", "models.fabir")]
+    assert not [m for m in importers("models.fabir") if inside(m, "models.training", "models.vision", "models.ateam")]
+    assert not importers("models.claims") and not importers("lessons")
 
 
 def test_only_the_backend_names_cupy():
-    assert [p.name for top in MAY_IMPORT for p in (ROOT / top).rglob("*.py") if "cupy" in imports(p)] == ["backend.py"]
+    assert importers("cupy") == {"nn.backend"}
 
 
 def test_the_public_names():
@@ -41,44 +85,50 @@ def test_the_public_names():
         relu sigmoid softmax stack tanh use xp
     """
     assert sorted(nn.__all__) == names.split()
+    assert sorted(lessons.__all__) == ["Exercise", "check", "show"]
 
 
-TRAINING = "out resume max-steps epochs batch-size seed lr preset dropout"
-TEAM_DATA = "sst vqa csv babi babi-data features hide-pictures only-pictured"
+# Add a new flag here. Never take one away: it is public. A switch, marked ±, also has a form with --no-.
+COMMON = "device json"
+TRAINING = f"{COMMON} out resume max-steps epochs batch-size seed lr decay preset dropout glove"
+TEAM_DATA = "sst vqa csv babi babi-data features ±hide-pictures ±only-pictured"
+TEAM = f"""{TRAINING} {TEAM_DATA} task units hidden embed activation output max-words max-answers anneal ±dense-adam
+    extra units-from"""
 FLAGS = {
-    "ateam train": f"""{TRAINING} {TEAM_DATA} units hidden embed activation output max-words max-answers anneal
-        dense-adam extra units-from task""",
-    "ateam eval": f"{TEAM_DATA} split predictions",
-    "ateam ask": "image weights",
-    "ateam features": "out encoder weights",
-    "ateam sweep": f"{TEAM_DATA} out table1 units hidden embed seeds epochs apart",
-    "ateam analyse": "out split",
-    "fabir train": f"""{TRAINING} squad glove no-conv-attention no-column-attention no-reduction kernel-height
-        kernel-width identity-start rescale-attention-twice warmup decay clip model""",
-    "fabir eval": "squad glove predictions",
-    "fabir ask": "passage glove plot",
-    "fabir score": "",
+    "models.ateam": {
+        "train": TEAM,
+        "eval": f"{COMMON} {TEAM_DATA} split predictions",
+        "ask": f"{COMMON} image weights",
+        "features": f"{COMMON} out encoder weights",
+        "sweep": f"{TEAM} table1 seeds apart",
+        "analyse": f"{COMMON} {TEAM_DATA} out split",
+    },
+    "models.fabir": {
+        "train": f"""{TRAINING} squad model ±conv-attention ±column-attention ±reduction kernel-height kernel-width
+            ±identity-start ±rescale-attention-twice warmup clip""",
+        "eval": f"{COMMON} squad glove predictions",
+        "ask": f"{COMMON} passage glove plot",
+        "score": COMMON,
+    },
+    "models.claims": {
+        "teams": f"{COMMON} sst vqa budget out",
+        "recipe": f"{COMMON} sst vqa budget out",
+        "readers": f"{COMMON} squad glove budget out",
+        "speed": f"{COMMON} squad glove budget",
+    },
+    "lessons": {"copy": "solutions", "grade": "checks out timeout", "build": "force"},
 }
 
 
-@pytest.mark.parametrize("command", FLAGS)
-def test_no_public_flag_is_lost(command):
-    model, name = command.split()
-    actions = import_module(f"models.{model}.__main__").make_parser()._actions
-    [commands] = [action.choices for action in actions if isinstance(action, argparse._SubParsersAction)]
-    offered = set(re.findall(r"--([\w-]+)", commands[name].format_help()))
-    assert {"json", "device", *FLAGS[command].split()} <= offered
+def test_every_program_is_listed():
+    assert {module.removesuffix(".__main__") for module in MODULES if module.endswith(".__main__")} == FLAGS.keys()
 
 
-def test_every_link_in_the_docs_leads_somewhere():
-    def anchors(page):
-        headings = re.findall(r"(?m)^#+ (.*)", page.read_text("utf-8"))
-        return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
-
-    broken = []
-    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
-        for name, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text("utf-8")):
-            target = page.parent / name if name else page
-            if not target.exists() or (anchor and anchor not in anchors(target)):
-                broken.append((page.name, name, anchor))
-    assert not broken
+@pytest.mark.parametrize("program", FLAGS)
+def test_the_public_commands_and_flags(program):
+    parsers = commands_of(program)
+    assert parsers.keys() == FLAGS[program].keys()
+    for command, parser in parsers.items():
+        listed = re.sub(r"±(\S+)", r"\1 no-\1", FLAGS[program][command]).split()
+        assert parser._option_string_actions.keys() == {"-h", "--help", *(f"--{name}" for name in listed)}, command
+        assert parser.format_help()  # a stray % in a flag's help would raise

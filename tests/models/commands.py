@@ -1,5 +1,6 @@
 """Running the two models' commands from a test, on data small enough to train on in a moment."""
 
+import argparse
 import io
 import json
 import subprocess
@@ -19,6 +20,13 @@ class Outcome(NamedTuple):
     status: int
     out: str
     err: str
+
+
+def commands_of(program):
+    """The parser of each command of `python -m PROGRAM`, by name."""
+    actions = import_module(f"{program}.__main__").make_parser()._actions
+    [commands] = [action.choices for action in actions if isinstance(action, argparse._SubParsersAction)]
+    return commands
 
 
 def run(model, *words):

@@ -96,7 +96,7 @@ def test_the_help_says_how_to_begin_with_a_dash(team, reader):
     assert all("dash" in run(model, "ask", "--help").out for model in ("ateam", "fabir"))
 
 
-@pytest.mark.skipif(os.name == "nt", reason="arguments and names are not bytes there")
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere, the locale does not decide how names are decoded")
 def test_an_ascii_locale_changes_nothing(reader, tmp_path):
     def ascii_only(model, *words):
         locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}

@@ -1,6 +1,5 @@
 """Slips at the command line. Each gets one line or a note: never a traceback, and never a silent wrong run."""
 
-import argparse
 import os
 import shlex
 import shutil
@@ -15,7 +14,7 @@ import pytest
 
 from data import features
 from models.training.settings import DOWNLOAD
-from tests.models.commands import refusal, result, run, write_reviews
+from tests.models.commands import commands_of, refusal, result, run, write_reviews
 
 pytestmark = pytest.mark.usefixtures("no_pictures")
 STORED = Path(__file__).parent / "training" / "stored"
@@ -48,9 +47,9 @@ def files():
     ("line", "cause"),
     [
         ("ateam train --epochs 1e308", "--epochs"),
-        ("ateam train --csv ~nobody-has-this.csv", "~nobody-has-this.csv: no such file"),
+        ("ateam train --csv ~nobody-has-this.csv", "nobody-has-this.csv: no such file"),
         ("ateam train --csv reviews.csv 'two\nlines'", "unrecognized"),
-        ("ateam train --csv reviews.csv --out reviews.csv/run", "reviews.csv/run: cannot be written"),
+        ("ateam train --csv reviews.csv --out reviews.csv/run", f"reviews.csv{os.sep}run: cannot be written"),
         ("ateam train --csv reviews.csv --out sweep-v1 --resume", "is not a run"),
         ("ateam train --csv reviews.csv --hidden 100000", "--hidden"),
         ("ateam train --csv reviews.csv --units 100000 --hidden 1 --embed 1", "--units"),
@@ -142,9 +141,7 @@ def test_a_folder_called_download_is_a_folder(tmp_path, monkeypatch):
 
 def number_flags():
     for model in ("ateam", "fabir"):
-        actions = import_module(f"models.{model}.__main__").make_parser()._actions
-        [commands] = [action.choices for action in actions if isinstance(action, argparse._SubParsersAction)]
-        for name, parser in commands.items():
+        for name, parser in commands_of(f"models.{model}").items():
             for action in parser._actions:
                 if getattr(action.type, "__name__", "") in ("convert", "_odd", "int", "float"):
                     yield model, name, action.option_strings[0]

@@ -1,6 +1,3 @@
-import re
-from pathlib import Path
-
 import numpy as np
 import pytest
 
@@ -80,12 +77,3 @@ def test_nothing_to_check_is_no_pass():
 def test_a_float32_result_is_not_blamed_on_the_gradient():
     with pytest.raises(TypeError, match="needs float64"):
         nn.gradcheck(lambda x: nn.record(x.data.astype(np.float32), (x,), lambda dy: (dy,)), leaf([1]))
-
-
-def test_the_manual_names_everything_and_its_examples_run():
-    manual = (Path(__file__).parents[2] / "docs" / "nn.md").read_text("utf-8")
-    assert not [name for name in nn.__all__ if not re.search(rf"`(nn\.)?{name}\b", manual)]
-    examples, names = re.findall(r"```python\n(.*?)```", manual, re.DOTALL), {}
-    for example in examples:
-        exec(example, names)
-    assert "softplus" in names

@@ -9,8 +9,12 @@ import shutil
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from data.examples import Question, Task
+from data.features import Features
+from models.ateam.tasks import fingerprint
 from tests.models.commands import losses, refusal, result, run
 
 pytestmark = pytest.mark.usefixtures("no_pictures")
@@ -28,6 +32,14 @@ def test_a_team_of_version_1_answers_and_resumes():
     assert "not those" not in run("ateam", "eval", "ateam-v1").err
     assert result("ateam", "train", "--out", "ateam-v1", "--resume", "--max-steps", 7)["steps"] == 7
     assert losses(Path("ateam-v1"))[4:] == pytest.approx([0.700848, 0.658070, 0.649022], rel=1e-4)
+
+
+def test_the_fingerprint_of_questions_with_pictures_is_that_of_version_1():
+    seen, absent = Question("café?", "yes", "x", "a.png"), Question("what", "no", "x", "absent.png")
+    plain = Question("good", "yes", "x")
+    both = [Task("one", [seen, absent], [plain]), Task("two", [absent, plain], [seen])]
+    found = fingerprint(both, Features(["a.png"], np.ones((1, 2048)), "some"))
+    assert found == "1db678ff6eae952f415173efec04baf8ef2d8d41ecb3287996308495a77def77"
 
 
 def test_a_fabir_of_version_1_answers_and_resumes():
