@@ -56,8 +56,10 @@ def draw_curves(run: Run, scores: Callable[[dict[str, Any]], Mapping[str, float]
         left, right = figure.subplots(1, 2, sharex=True)
         left.plot([piece.mean() + 1 for piece in pieces], [losses[piece].mean() for piece in pieces], ".-", ms=3)
         left.set(title="Training loss", xlabel="step", ylabel="loss", ylim=0, xlim=(0, len(losses) * 1.03))
-        lines = [right.plot(list(curve), list(curve.values()), "o-", ms=4)[0] for curve in curves.values()]
-        right.legend(lines, list(curves))  # given outright, because a label that starts with _ would be dropped
+        for name, curve in curves.items():  # the space is for a name that starts with _, which a legend would drop
+            right.plot(list(curve), list(curve.values()), "o-", ms=4, label=f" {name}")
+        if curves:  # a run may stop before its first evaluation
+            right.legend()
         right.set(title=title, xlabel="step", ylabel="%")
         for axes in (left, right):
             axes.grid(alpha=0.3)

@@ -18,6 +18,8 @@ from data import features
 from data.examples import Reading
 from models.ateam import sweep_report
 from models.fabir.reader import Reader
+from models.training.plots import draw_curves
+from models.training.run import Run
 from tests.models.commands import refusal, result, run, tiny, write_glove
 
 MARKUP = r"$\no_{$"  # as a formula, matplotlib could not draw it
@@ -128,6 +130,16 @@ def test_markup_is_text_in_the_teams_pictures(team, drawn, tmp_path):
     assert all(Image.open(team / name).width > 500 for name in ("curves.png", "attention.png"))
     result("ateam", "analyse", team, "--out", tmp_path / "a.svg")
     assert f"[_a $b_{{$] gold: {MARKUP};" in drawn(tmp_path / "a.svg")
+
+
+def test_a_task_whose_name_starts_with_an_underscore_is_in_the_legend(team, monkeypatch):
+    legends = []
+    monkeypatch.setattr(
+        "matplotlib.figure.Figure.savefig", lambda figure, *_, **__: legends.append(figure.axes[1].legend_)
+    )
+    monkeypatch.setattr("models.training.plots.write_whole", lambda *_: None)
+    draw_curves(Run.open(team, "ateam"), lambda check: check["accuracy"], "")
+    assert [text.get_text().strip() for text in legends[0].texts] == ["_a $b_{$"]
 
 
 def test_markup_is_text_in_the_readers_picture(reader, drawn, tmp_path):

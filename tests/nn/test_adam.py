@@ -35,7 +35,7 @@ def check_optimiser(Adam, phases=Phase):
             optimiser.step()
             assert_close(p.grad, g, 0, "the gradient")
         assert isinstance(p.data, nn.xp.ndarray) and p.dtype == dtype
-        expected = textbook.adam(np.float64(start), np.float64(gradients), **options)
+        expected = textbook.adam(np.array(start, float), np.array(gradients, float), **options)
         assert_close(p, expected, 1e-12 if dtype is np.float64 else 1e-5, "the weight")
 
     run()
