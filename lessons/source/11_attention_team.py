@@ -19,10 +19,14 @@ import numpy as np
 
 import lessons
 import nn
+from data.examples import Question
 from data.synthetic import sentiment, shapes
 from data.text import words
 from lessons import draw
+from models import shipped
+from models.ateam.inputs import Inputs
 from models.ateam.model import AttentionTeam, Batch
+from models.ateam.team import Team as SavedTeam
 
 rng = np.random.default_rng(0)
 np.set_printoptions(precision=4, suppress=True)
@@ -443,6 +447,61 @@ for seed, (team, a) in enumerate(zip(teams, shares)):
 # are stuck at the same end, $a_1$ is $\sigma(b_1 - b_2)$ whatever the question. In the plot, that shows as a dense,
 # flat row of dots near the middle. A dense row at the edge of the window is two scores stuck at opposite ends.
 #
+# ## Inside a team that learnt from real data
+#
+# The course comes with a trained team of two units, called `pretrained`. It learnt from the paper's data: real film
+# reviews, and the questions of VQA (Visual Question Answering), though without their photographs. So it must guess what
+# a photograph probably shows. Put in some questions of your own.
+
+# %%
+saved = SavedTeam.open(shipped.find("ateam", "pretrained"))
+
+
+def consult(texts):
+    """The probabilities of the answers (texts, answers), and the shares (texts, N)."""
+    asked = Inputs([Question(text, answer="", kind="") for text in texts], saved.lexicon, features=None)
+    with nn.no_grad():
+        logits, a = saved.model(asked.batch(np.arange(len(texts))))
+    return nn.softmax(logits).data, a.data
+
+
+texts = ["a warm, funny and moving film", "a dull, lifeless mess", "What color is the grass?", "What color is the bus?"]
+texts += ["Is the dog asleep?", "How many people are there?", "What sport is this?", "What is the capital of France?"]
+for text, p, a in zip(texts, *consult(texts)):
+    print(f"{text:32} {saved.lexicon.answers[p.argmax()]:9} {p.max():4.0%}   unit 1's share {a[0]:.3f}")
+
+b_1, b_2 = saved.model.b_a.data
+print("σ(c_1 − c_2 + b_1 − b_2) for c_1 − c_2 = −2, 0 and 2:", 1 / (1 + np.exp(-(np.array([-2, 0, 2]) + b_1 - b_2))))
+
+# %% [markdown]
+# Nobody told it which job a text belongs to, yet it gives a review a sentiment and a colour question a colour. It is
+# sure about grass, and rightly unsure about a bus that it cannot see. It knows no geography, and its low probability
+# says so.
+#
+# Now look at the shares. They keep close to two values, and the last line predicts both. On reviews and colours the two
+# scores are stuck at the same end of the $\tanh$, and on the other questions at opposite ends. Training has turned the
+# soft attention into a switch. So these units do specialise, but not in the paper's way: yes/no goes with the open
+# questions.
+#
+# A GRU reads from left to right, so we can also watch the team make up its mind, by giving it ever more of a review.
+
+# %%
+reviews = ["the plot is thin , but the cast is wonderful", "the cast is wonderful , but the plot is thin"]
+fig, axes = plt.subplots(1, 2, figsize=(9, 3), sharey=True)
+for ax, review in zip(axes, reviews):
+    read = review.split()
+    p, _ = consult([" ".join(read[:count]) for count in range(1, len(read) + 1)])
+    ax.plot(p[:, saved.lexicon.answers.index("positive")], "o-", color=draw.BLUE)
+    ax.set(ylim=(-0.05, 1.05), xlabel="the last word read")
+    ax.set_xticks(range(len(read)), read, rotation=45)
+axes[0].set_ylabel("probability of “positive”")
+plt.show()
+
+# %% [markdown]
+# The two reviews have the same words, so a model that only counted words would have to give them the same answer. This
+# one goes by the second half, as a person would. Has it understood "but", or does it only remember the last words best?
+# Put "although" in its place, which should turn both verdicts round, and see.
+#
 # ## Exercises
 #
 # ### Exercise 1 (derive): what does the leader do?
@@ -590,8 +649,8 @@ for fixed_shares in ([1, 0], [0, 1], [0.5, 0.5]):
 # ## On the real data
 #
 # These commands are for a terminal. The first trains the full-sized team on the whole of the generated tasks. The other
-# two download the paper's data, which is the reviews of the Stanford Sentiment Treebank and the questions of VQA
-# (Visual Question Answering). They train the two rivals of our first table, which takes far longer.
+# two download the paper's data, which is the reviews of the Stanford Sentiment Treebank and the questions of VQA. They
+# train the two rivals of our first table, which takes far longer.
 #
 # ```sh
 # python -m models.ateam train

@@ -19,12 +19,15 @@ import numpy as np
 import lessons
 import nn
 from data import squad_score
+from data.examples import Reading
 from data.synthetic import reading
 from lessons import draw
+from models import shipped
 from models.fabir import spans
 from models.fabir.config import Config
 from models.fabir.inputs import Inputs, Lexicon, Tokens
 from models.fabir.model import Fabir
+from models.fabir.reader import Reader
 from models.fabir.selector import Selector
 
 rng = np.random.default_rng(0)
@@ -401,6 +404,48 @@ draw_cross_attention(limit=0.6)
 # which ends better. The authors trained from the published start, for 54 epochs of SQuAD, and reached an F1 of 77.6 and
 # an exact match of 67.6. And these are single runs: try another `seed` in `new_model`, and the curves will part at
 # another step.
+#
+# ## Inside a reader that learnt from real data
+#
+# The course comes with a FABIR called `pretrained`, which learnt from SQuAD's questions about Wikipedia, from the
+# identity start and for less than one epoch. It has never seen this passage. Ask it some questions of your own.
+
+# %%
+trained = Reader.open(shipped.find("fabir", "pretrained"))
+story = "The bridge was designed by Maria Keller and opened in 1932. A storm closed it in 1950 for three weeks."
+asked = ["Who designed the bridge?", "When was the bridge opened?", "When was it closed?", "When was it shut?"]
+asked += ["How long was it closed for?", "Who painted the bridge?"]
+prepared = trained.prepare([Reading("", story, question, answers=(), answer_start=0) for question in asked])
+for question, answer in zip(asked, trained.answer(prepared)):
+    print(f"{question:30} {answer.text:16} {answer.probability:4.0%}")
+
+# %% [markdown]
+# It tells the two years apart. But nobody painted the bridge, and it names a painter all the same: each pointer is a
+# softmax over the passage, so it has no way to say "the passage does not tell".
+#
+# To see how it chooses a year, we draw two of its four cross-attentions for one question, above the two pointers.
+
+# %%
+first, last = trained.model.reduction.exchange.cross, trained.model.layers[-1].exchange.cross
+first.seen, last.seen = [], []
+with nn.no_grad():
+    [pointers] = np.exp(trained.model(prepared.batch(np.array([2]))).data)
+story_tokens, asked_tokens = (
+    [prepared.tokens.spellings[t] for t in ids[2]] for ids in (prepared.tokens.passages, prepared.tokens.questions)
+)
+fig, axes = plt.subplots(3, 1, figsize=(8, 6), sharex=True, height_ratios=[5, 5, 2])
+for ax, block, name in zip(axes, (first, last), ("first", "last")):
+    [[A]], block.seen = block.seen, None  # (heads, passage, question)
+    draw.heatmap(A.mean(axis=0).T, ax, rows=asked_tokens, columns=story_tokens, title=f"the {name} cross-attention")
+draw.heatmap(pointers, axes[2], rows=["start", "end"], columns=story_tokens, title="the pointers")
+plt.show()
+
+# %% [markdown]
+# The first layer still does what the identity start gave it: "was", "it" and "closed" each find themselves. It has also
+# learnt something new. "When" is not in the passage, and has gone to the two "in"s that stand before a year. By the
+# last layer the rows are nearly alike, so the question acts as one, and marks the clause that it is about. That layer
+# hardly looks at the answer itself. The pointers then take the year that is near the mark, and leave a little for the
+# other.
 #
 # ## On the real data
 #

@@ -72,7 +72,8 @@ def _speed(arguments: argparse.Namespace) -> Result:
 
 def _tabulate(model: str, base: Any, rows: dict[str, dict], train: Callable, arguments: argparse.Namespace) -> Result:
     """Each row is an ordinary run, so the same command goes on where it was stopped."""
-    found, losses = {}, {}
+    found: dict[str, figures.Figures] = {}
+    losses = {}
     for name, changes in rows.items():
         say(f"Run {len(found) + 1} of {len(rows)}: {name}")
         settings = replace(base, **changes)

@@ -9,7 +9,8 @@ from models.training.run import BEST, Run
 from models.training.settings import DOWNLOAD
 from models.training.state import from_bytes, to_bytes
 
-_OFFICIAL = {"sst": DOWNLOAD, "vqa": DOWNLOAD, "squad": [], "glove": None}  # nobody should get 862 MB of GloVe unasked
+# Without "glove", a command asks for the file, and does not fetch 862 MB unasked.
+_OFFICIAL: dict[str, object] = {"sst": DOWNLOAD, "vqa": DOWNLOAD, "squad": [], "glove": None}
 
 
 def pack(model: str, folder: Path, out: Path) -> None:

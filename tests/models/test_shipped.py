@@ -1,0 +1,107 @@
+"""The trained models that come with the package."""
+
+import json
+import re
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file
+
+from models import shipped
+from models.shipped.pack import pack
+from tests.models.commands import refusal, result, run, tiny, write_reviews
+
+FOLDERS = [*shipped.runs("ateam").values(), *shipped.runs("fabir").values()]
+PASSAGE = "The bridge was designed by Maria Keller and opened in 1932. It is 503 metres long."
+
+
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_they_are_small_and_name_no_path():
+    assert [folder.name for folder in FOLDERS] == ["pretrained", "pretrained", "pretrained-glove"]
+    assert sum(path.stat().st_size for folder in FOLDERS for path in folder.iterdir()) < 25e6
+    for folder in FOLDERS:
+        assert {x.dtype for x in load_file(folder / "best.safetensors").values()} == {np.dtype(np.float16)}
+        assert "/" not in (folder / "run.json").read_text("utf-8")
+        assert "## What it gets wrong" in (folder / "README.md").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("question", "answer"),
+    [
+        ("a warm, funny and moving film", "positive"),
+        ("a dull, lifeless mess", "negative"),
+        ("What color is grass?", "green"),
+    ],
+)
+def test_the_team_answers(device, question, answer):
+    assert result("ateam", "ask", "pretrained", question, "--device", device)["answer"] == answer
+
+
+@pytest.mark.parametrize(
+    ("question", "answer"), [("Who designed the bridge?", "Maria Keller"), ("When did it open?", "1932")]
+)
+def test_the_reader_answers(question, answer):
+    assert result("fabir", "ask", "pretrained", question, "--passage", PASSAGE)["answer"] == answer
+
+
+def test_the_readme_shows_what_they_really_say():
+    readme = (Path(__file__).parents[2] / "README.md").read_text("utf-8")
+    shown = re.findall(r"(?m)^\$ python -m models\.(\w+) (.*)\n((?:[^$`\n].*\n)+)", readme)
+    assert [model for model, _, _ in shown] == ["ateam", "fabir"]
+    for model, words, output in shown:
+        found, expected = (re.split(r"([\d.]+)%", text) for text in (run(model, *shlex.split(words)).out, output))
+        assert found[::2] == expected[::2]
+        assert np.array(found[1::2], float) == pytest.approx(np.array(expected[1::2], float), abs=0.11)
+
+
+def test_the_glove_reader_asks_for_its_vectors():
+    assert "--glove FILE" in refusal("fabir", "ask", "pretrained-glove", "Who?", "--passage", PASSAGE)
+
+
+def test_a_trained_row_wins_over_a_larger_glove_file():
+    """The official file has words that the training copy lacked, and for which the reader learnt rows of its own."""
+    own = json.loads((shipped.find("fabir", "pretrained-glove") / "vocabulary.json").read_text("utf-8"))["words"][:5]
+    passage, found = f"{PASSAGE} {' '.join(own)}", []
+    for words in (["bridge"], ["bridge", *own], ["bridge", "designed"]):
+        Path("glove.txt").write_text("".join(f"{word}{' 0.5' * 100}\n" for word in words), "utf-8")
+        found.append(result("fabir", "ask", "pretrained-glove", "Who?", "--passage", passage, "--glove", "glove.txt"))
+    assert found[0] == found[1] != found[2]
+
+
+def test_eval_and_analyse_take_the_name_and_write_nothing_in_the_package(no_pictures):
+    before = [sorted(folder.iterdir()) for folder in FOLDERS]
+    table = write_reviews(Path("reviews.csv"), 30)
+    assert list(result("ateam", "eval", "pretrained", "--csv", table)["accuracy"]) == ["reviews"]
+    assert result("ateam", "analyse", "pretrained", "--csv", table)["picture"] == "analysis.png"
+    assert result("fabir", "eval", "pretrained", "--squad", tiny("fabir", Path())[3])["questions"] == 3
+    assert [sorted(folder.iterdir()) for folder in FOLDERS] == before
+
+
+def test_a_run_of_the_users_own_comes_first_and_can_be_packed(no_pictures):
+    Path("pretrained").mkdir()
+    assert shipped.find("ateam", "pretrained") == FOLDERS[0]
+    result("ateam", *tiny("ateam", Path()), "--max-steps", 2, "--out", "pretrained")
+    pack("ateam", Path("pretrained"), Path("packed"))
+    own, packed = (result("ateam", "ask", name, "a fine film") for name in ("pretrained", "packed"))
+    assert own["probability"] == pytest.approx(packed["probability"], abs=1e-3)
+    assert own["probability"] != result("ateam", "ask", FOLDERS[0], "a fine film")["probability"]
+
+
+@pytest.mark.slow
+def test_the_team_has_the_required_scores(shared):
+    data = ["--sst", shared / "sst/trainDevTestTrees_PTB.zip", "--vqa", shared / "vqa"]
+    accuracy = result("ateam", "eval", "pretrained", *data)["accuracy"]
+    assert accuracy["sst"] >= 82 and accuracy["vqa"] >= 39.5
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "required"), [("pretrained", 50), ("pretrained-glove", 66)])
+def test_the_readers_have_the_required_scores(shared, name, required):
+    glove = ["--glove", shared / "glove/glove.6B.100d.subset.txt.gz"] * name.endswith("glove")
+    assert result("fabir", "eval", name, "--squad", shared / "squad/dev-v1.1.json.gz", *glove)["f1"] >= required
