@@ -5,16 +5,18 @@ import io
 import os
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from data.errors import InputError
 
+_STDOUT = Path("/dev/stdout")  # a table may be piped on; there is no old file to keep
+
 
 def write_whole(path: Path, content: bytes) -> None:
-    with replacing(path) as partial:
+    with nullcontext(path) if path == _STDOUT else replacing(path) as partial:
         partial.write_bytes(content)
 
 
@@ -22,6 +24,8 @@ def write_whole(path: Path, content: bytes) -> None:
 def replacing(path: Path) -> Iterator[Path]:
     """An empty file beside `path`, which takes its name if the block ends well. A link is replaced, not followed."""
     check_writable(path)
+    if path == _STDOUT:
+        raise InputError(f"{path}: cannot be written (it is a device; name a file)")
     partial = path.with_name(f".{path.name}.partial")
     try:
         partial.unlink(missing_ok=True)  # what a killed process left
@@ -39,7 +43,9 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def check_writable(path: Path) -> None:
     """A command calls this before a long wait, too."""
-    if (path.exists() and not path.is_file()) or path.parent == Path("/dev"):  # /dev/stdout may lead to a file
+    if path == _STDOUT:
+        return
+    if (path.exists() and not path.is_file()) or path.parent == Path("/dev"):  # /dev/stderr may lead to a file
         raise InputError(f"{path}: cannot be written (it is a {'folder' if path.is_dir() else 'device'}; name a file)")
     if not path.parent.is_dir():
         raise InputError(f"{path}: cannot be written (its folder does not exist)")

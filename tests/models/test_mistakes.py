@@ -14,7 +14,7 @@ import pytest
 
 from data import features
 from models.training.settings import DOWNLOAD
-from tests.models.commands import commands_of, refusal, result, run, write_reviews
+from tests.models.commands import commands_of, refusal, result, run, start, write_reviews
 
 pytestmark = pytest.mark.usefixtures("no_pictures")
 STORED = Path(__file__).parent / "training" / "stored"
@@ -200,3 +200,10 @@ def test_a_full_disk_leaves_no_half_notebook_to_be_kept(tmp_path, monkeypatch):
     with pytest.raises(SystemExit, match="No space left"):
         import_module("lessons.__main__").main(["copy", str(tmp_path)])
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(not Path("/dev/stdout").exists(), reason="no such device here")
+def test_predictions_can_be_piped_on(tmp_path):
+    table = write_reviews(tmp_path / "reviews.csv", 5)
+    out, err = start("ateam", "eval", "pretrained", "--csv", table, "--predictions", "/dev/stdout").communicate()
+    assert '"prediction","probability"' in out and "Labelled 5 rows" in out, err
