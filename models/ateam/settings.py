@@ -15,7 +15,18 @@ from models.training.settings import (
     setting,
 )
 
-PRESETS: dict[str, dict] = {"paper": {"activation": "tanh", "output": "vocabulary", "dense_adam": True}}
+PRESETS: dict[str, dict] = {
+    "paper": {"activation": "tanh", "output": "vocabulary", "dense_adam": True},
+    "tuned": {
+        "embed": 100,
+        "activation": "tanh",
+        "lr": 0.006,
+        "decay": "linear",
+        "dropout": 0.25,
+        "anneal": 1.0,
+        "epochs": 5,
+    },
+}
 TASKS = ("sst", "vqa", "csv", "babi")  # the flags that name a task
 DATA = (*TASKS, "babi_data", "features", "hide_pictures", "only_pictured")
 EXTRAS = ["own-embeddings", "sliced-embedding", "hard-best", "hard-sampled", "interaction", "convolution"]
@@ -40,7 +51,11 @@ class Settings(ModelSettings):
     only_pictured: bool = setting(False, "leave out the questions whose picture is not in --features")
     task: str | None = setting(None, "train on this one of the tasks alone, such as shapes", metavar="NAME")
 
-    preset: str = setting("default", "paper sets all that the paper states", choices=["default", "paper"])
+    preset: str = setting(
+        "default",
+        "paper sets all that the paper states; tuned is the best on SST and VQA",
+        choices=["default", *PRESETS],
+    )
     units: int = setting(2, "GRUs in the team; 1 is the baseline, with no leader", type=COUNT, metavar="N")
     hidden: int = setting(100, "the width of a unit's state", type=COUNT, metavar="H")
     embed: int = setting(300, "the width of a word vector", type=COUNT, metavar="D")

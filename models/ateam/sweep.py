@@ -46,7 +46,7 @@ def command(arguments: argparse.Namespace) -> Result:
     folder = arguments.out
     before = sweep_plan.begun(folder)
     base = choose(Settings, PRESETS, arguments, Run(folder, "ateam", before["settings"], "", {}) if before else None)
-    grid, seeds = _grid(arguments, before)
+    grid, seeds = _grid(arguments, base, before)
     arguments.apart = arguments.apart or bool(before and before["apart"])
     for D, H, N in grid:
         check_team(replace(base, embed=D, hidden=H, units=N))
@@ -86,8 +86,10 @@ def command(arguments: argparse.Namespace) -> Result:
     return Result({"rows": rows, "seeds": seeds, "sweep": str(folder)}, text)
 
 
-def _grid(arguments: argparse.Namespace, before: Plan | None = None) -> tuple[list[tuple[int, ...]], list[int]]:
-    """Each (D, H, N), and the seeds. What is not given is as it was `before`, or else has train's default."""
+def _grid(
+    arguments: argparse.Namespace, base: Settings, before: Plan | None = None
+) -> tuple[list[tuple[int, ...]], list[int]]:
+    """Each (D, H, N), and the seeds. What is not given is as it was `before`, or else as `train` would have it."""
     axes = [getattr(arguments, letter) for letter in AXES.values()]
     seeds = sorted(set(arguments.seeds or (before["seeds"] if before else [])))
     if arguments.table1 and any(axes):
@@ -96,7 +98,7 @@ def _grid(arguments: argparse.Namespace, before: Plan | None = None) -> tuple[li
         return list(report.TABLE_1), seeds or [0]
     if not any(axes):
         return [tuple(size) for size in (before["grid"] if before else _SMALL_GRID)], seeds or [0, 1]
-    otherwise = zip(*before["grid"]) if before else ([getattr(Settings, name)] for name in AXES)
+    otherwise = zip(*before["grid"]) if before else ([getattr(base, name)] for name in AXES)
     return list(product(*(sorted(set(axis or other)) for axis, other in zip(axes, otherwise)))), seeds or [0]
 
 

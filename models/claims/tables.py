@@ -49,7 +49,7 @@ TABLES = {
         },
     ),
     "readers": Table(
-        Reader(batch_size=16, epochs=0.08),
+        Reader(batch_size=16, lr=6e-4, epochs=0.08),  # at the default rate, so short a warm-up can stall a run
         {
             **_three_seeds("FABIR"),
             **ABLATIONS,

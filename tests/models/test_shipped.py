@@ -10,6 +10,7 @@ import pytest
 from safetensors.numpy import load_file
 
 from models import shipped
+from models.ateam.settings import PRESETS
 from models.shipped.pack import pack
 from tests.models.commands import refusal, result, run, tiny, write_reviews
 
@@ -58,6 +59,11 @@ def test_the_readme_shows_what_they_really_say():
         found, expected = (re.split(r"([\d.]+)%", text) for text in (run(model, *shlex.split(words)).out, output))
         assert found[::2] == expected[::2]
         assert np.array(found[1::2], float) == pytest.approx(np.array(expected[1::2], float), abs=0.11)
+
+
+def test_the_tuned_preset_is_the_shipped_teams_recipe():
+    stored = json.loads((FOLDERS[0] / "run.json").read_text("utf-8"))["settings"]
+    assert PRESETS["tuned"].items() <= stored.items()
 
 
 def test_the_glove_reader_asks_for_its_vectors():

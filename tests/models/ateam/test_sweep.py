@@ -11,6 +11,7 @@ from data import table
 from data.synthetic import sentiment, shapes
 from models.ateam import sweep, sweep_report
 from models.ateam.__main__ import make_parser
+from models.ateam.settings import Settings
 from tests.models.commands import checkpoints, refusal, result, start, write_reviews
 
 
@@ -103,8 +104,13 @@ def test_apart_each_task_gets_a_run_that_opens_like_any_other(tmp_path, monkeypa
 
 @pytest.mark.parametrize(("flags", "points", "seeds"), [([], 4, [0, 1]), (["--table1"], 18, [0])])
 def test_the_ready_made_grids(flags, points, seeds):
-    grid, chosen = sweep._grid(make_parser().parse_args(["sweep", *flags]))
+    grid, chosen = sweep._grid(make_parser().parse_args(["sweep", *flags]), Settings())
     assert (len(set(grid)), chosen) == (points, seeds)
+
+
+def test_an_axis_that_is_left_out_has_the_presets_size(tmp_path):
+    flags = ["--csv", write_reviews(tmp_path / "r.csv"), "--preset", "tuned", "--hidden", 4, "--max-steps", 1]
+    assert result("ateam", "sweep", *flags, "--out", tmp_path / "sweep")["rows"][0]["embed"] == 100
 
 
 def test_table_1_agrees_with_itself_in_all_rows_but_one():
