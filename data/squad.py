@@ -23,6 +23,10 @@ def download() -> tuple[Path, Path]:
     return train, dev
 
 
+def download_dev() -> Path:
+    return fetch(_URL + "dev-v1.1.json", _SHA256["dev-v1.1.json"], "--squad DEV")
+
+
 def load(path: Path) -> list[Reading]:
     """Every question of a file, in order. An `answer_start` that misses its answer is left for training to count."""
     readings: dict[str, Reading] = {}

@@ -21,9 +21,11 @@ def command(arguments: argparse.Namespace) -> Result:
         _check_output(arguments.predictions)
     reader = Reader.open(arguments.run, arguments.glove)
     path = None
-    if arguments.squad:
-        path = squad.download()[1] if arguments.squad == DOWNLOAD else Path(arguments.squad)
-    elif reader.settings.squad is not None:
+    if arguments.squad and arguments.squad != DOWNLOAD:
+        path = Path(arguments.squad)
+    elif arguments.squad or reader.settings.squad == []:  # either flag was given without a path
+        path = squad.download_dev()
+    elif reader.settings.squad:
         check_recorded(arguments.run, replace(reader.settings, squad=reader.settings.squad[1:]), ["glove"])
         path = squad_paths(reader.settings)[1]
     readings = squad.load(path) if path else built_in.generate()[1]

@@ -89,6 +89,14 @@ def test_eval_and_analyse_take_the_name_and_write_nothing_in_the_package(no_pict
     assert [sorted(folder.iterdir()) for folder in FOLDERS] == before
 
 
+@pytest.mark.parametrize("flags", [[], ["--squad"]])
+def test_eval_fetches_the_dev_file_alone(flags, monkeypatch):
+    dev, fetched = tiny("fabir", Path())[3], []
+    monkeypatch.setattr("data.squad.fetch", lambda url, *_: fetched.append(url.rpartition("/")[2]) or dev)
+    assert result("fabir", "eval", "pretrained", *flags)["questions"] == 3
+    assert fetched == ["dev-v1.1.json"]
+
+
 def test_a_run_of_the_users_own_comes_first_and_can_be_packed(no_pictures):
     Path("pretrained").mkdir()
     assert shipped.find("ateam", "pretrained") == FOLDERS[0]
