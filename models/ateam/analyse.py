@@ -54,6 +54,11 @@ def command(arguments: argparse.Namespace) -> Result:
     return Result(values, "\n".join([*lines, f"The picture is {out}"]))
 
 
+def attention_moved(a: np.ndarray, b: np.ndarray) -> float:
+    """½ Σ |a_i − b_i| between two sets of shares: what some units lose, the others gain."""
+    return np.abs(a - b).sum().item() / 2
+
+
 def judge(by_kind: dict[str, np.ndarray]) -> tuple[bool | None, str]:
     """Do the units specialise, and why? Each kind of question comes with its shares, (questions, N)."""
     kinds = {kind: a for kind, a in by_kind.items() if len(a) >= _FEWEST}
@@ -61,7 +66,7 @@ def judge(by_kind: dict[str, np.ndarray]) -> tuple[bool | None, str]:
         return None, f"Whether the units specialise cannot be told: it takes two kinds of question, {_FEWEST} of each."
     found = []
     for (one, a), (other, b) in combinations(kinds.items(), 2):
-        moved = np.abs(a.mean(0) - b.mean(0)).sum() / 2  # what some units lose, the others gain
+        moved = attention_moved(a.mean(0), b.mean(0))
         error = np.sqrt(a.var(0) / len(a) + b.var(0) / len(b)).sum() / 2
         found.append((bool(moved >= _MOVED and moved > _ERRORS * error), moved, one, other))
     specialised, moved, one, other = max(found)

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from models.training.plots import drawing
+from models.ateam.analyse import attention_moved
+from models.training.plots import averaged, drawing
 
 Figures = dict[str, Any]
 
@@ -18,7 +19,7 @@ def of_team(result: dict[str, Any]) -> Figures:
     if shares.shape[1] > 1:
         figures["entropy, bits"] = result["entropy"]
         if len(shares) > 1:
-            figures["moved, %"] = max(100 * np.abs(a - b).sum().item() / 2 for a, b in combinations(shares, 2))
+            figures["moved, %"] = 100 * max(attention_moved(a, b) for a, b in combinations(shares, 2))
     return figures
 
 
@@ -42,9 +43,7 @@ def draw(losses: dict[str, list[float]], path: Path) -> None:
     with drawing(path, 9, 4) as figure:
         axes = figure.subplots()
         for i, (name, loss) in enumerate(losses.items()):
-            pieces = np.array_split(np.arange(len(loss)), min(len(loss), 25))
-            means = [np.take(loss, piece).mean() for piece in pieces]
-            axes.plot([piece.mean() + 1 for piece in pieces], means, "-" if i < 10 else "--", label=name)
+            axes.plot(*averaged(loss, 25), "-" if i < 10 else "--", label=name)
         axes.set(xlabel="step", ylabel="training loss")
         axes.grid(alpha=0.3)
         figure.legend(loc="outside right center")

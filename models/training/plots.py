@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -42,19 +42,25 @@ def drawing(path: Path, width: float, height: float) -> Iterator["Figure"]:
     write_whole(path, content.getvalue())
 
 
+def averaged(losses: Sequence[float], stretches: int) -> tuple[list[float], list[float]]:
+    """The middle step and the mean loss of each stretch of a run."""
+    pieces = np.array_split(np.arange(len(losses)), max(1, min(len(losses), stretches)))
+    values = np.array(losses)
+    return [piece.mean() + 1 for piece in pieces], [values[piece].mean() for piece in pieces]
+
+
 def draw_curves(run: Run, scores: Callable[[dict[str, Any]], Mapping[str, float]], title: str) -> None:
     """The training loss, beside the named scores that `scores` picks out of each evaluation."""
     metrics = run.metrics()
-    losses, checks = np.array(metrics["losses"]), metrics["checks"]
+    losses, checks = metrics["losses"], metrics["checks"]
     curves: dict[str, dict[int, float]] = {}  # by name, since a table can be renamed while its run is stopped
     with reading(run.folder / "metrics.json"):
         for check in checks:
             for name, score in scores(check).items():
                 curves.setdefault(name, {})[check["step"]] = float(score)
-    pieces = np.array_split(np.arange(len(losses)), max(1, min(len(losses), 80)))
     with drawing(run.folder / "curves.png", 9, 3.6) as figure:
         left, right = figure.subplots(1, 2, sharex=True)
-        left.plot([piece.mean() + 1 for piece in pieces], [losses[piece].mean() for piece in pieces], ".-", ms=3)
+        left.plot(*averaged(losses, 80), ".-", ms=3)
         left.set(title="Training loss", xlabel="step", ylabel="loss", ylim=0, xlim=(0, len(losses) * 1.03))
         for name, curve in curves.items():  # the space is for a name that starts with _, which a legend would drop
             right.plot(list(curve), list(curve.values()), "o-", ms=4, label=f" {name}")
