@@ -14,6 +14,7 @@ from nn.gru import GRU, gru
 from nn.join import concatenate, stack
 from nn.linear import Linear, linear
 from nn.module import Module
+from nn.muon import Muon
 from nn.norm import LayerNorm, layer_norm
 from nn.softmax import cross_entropy, log_softmax, softmax
 from nn.tensor import Tensor, record
@@ -27,6 +28,7 @@ __all__ = [
     "LayerNorm",
     "Linear",
     "Module",
+    "Muon",
     "Tensor",
     "attention",
     "clip_grad_norm_",

@@ -80,9 +80,9 @@ def test_only_the_backend_names_cupy():
 
 def test_the_public_names():
     names = """
-        Adam Conv2d Dropout Embedding GRU LayerNorm Linear Module Tensor attention clip_grad_norm_ concatenate conv2d
-        cross_entropy dropout embedding exp gradcheck gru layer_norm linear log log_softmax manual_seed no_grad record
-        relu sigmoid softmax stack tanh use xp
+        Adam Conv2d Dropout Embedding GRU LayerNorm Linear Module Muon Tensor attention clip_grad_norm_ concatenate
+        conv2d cross_entropy dropout embedding exp gradcheck gru layer_norm linear log log_softmax manual_seed no_grad
+        record relu sigmoid softmax stack tanh use xp
     """
     assert sorted(nn.__all__) == names.split()
     assert sorted(lessons.__all__) == ["Exercise", "check", "show"]
