@@ -1,7 +1,23 @@
-"""The course: its notebooks, the checks of their exercises, and the commands for teachers."""
+"""The course: its notebooks, the checks of their exercises, whole examples, and the commands for teachers."""
 
-from lessons.checks import check
-from lessons.exercise import Exercise
-from lessons.listing import show
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from lessons.checks import check
+    from lessons.exercise import Exercise
+    from lessons.listing import show
 
 __all__ = ["Exercise", "check", "show"]
+_MODULES = {"Exercise": "exercise", "check": "checks", "show": "listing"}
+
+
+def __getattr__(name: str) -> Any:
+    """Import these names when they are first used, so that an example loads only the code that it needs."""
+    if name not in _MODULES:
+        raise AttributeError(f"module 'lessons' has no attribute {name!r}")
+    return getattr(import_module(f"lessons.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *__all__]

@@ -3,10 +3,10 @@
 import argparse
 import sys
 from pathlib import Path
-from typing import NoReturn
 
 from data.errors import InputError
 from data.writing import check_writable
+from models.workshop.messages import OneLineParser, explain
 
 try:
     from lessons import build, grade, notebooks
@@ -14,16 +14,11 @@ except ModuleNotFoundError as error:
     sys.exit(f"error: {error.name} is not installed: pip install jupyter jupytext nbclient")
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        self.exit(2, f"error: {' '.join(message.splitlines())} (see {self.prog} --help)\n")
-
-
 def make_parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="python -m lessons", description="Hand out, grade and build the lessons.")
+    parser = OneLineParser(prog="python -m lessons", description="Hand out, grade and build the lessons.")
     commands = parser.add_subparsers(required=True)
 
-    about = "Write the notebooks into a folder. A file that is already there is never overwritten."
+    about = "Write the notebooks and the examples into a folder. A file that is already there is never overwritten."
     command = commands.add_parser("copy", help=about, description=about)
     command.add_argument("folder", metavar="DIR", type=Path)
     command.add_argument("--solutions", action="store_true", help="write the solved notebooks instead")
@@ -51,10 +46,8 @@ def main(argv: list[str] | None = None) -> None:
     args = make_parser().parse_args(argv)
     try:
         args.run(args)
-    except InputError as error:
-        sys.exit(f"error: {' '.join(str(error).splitlines())}")
-    except OSError as error:
-        sys.exit(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+    except (InputError, OSError) as error:
+        sys.exit(explain(error))
     except KeyboardInterrupt:
         print("stopped", file=sys.stderr)
         sys.exit(130)

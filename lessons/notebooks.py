@@ -46,13 +46,15 @@ def _blank(solution: re.Match) -> str:
 
 
 def copy(folder: Path, solved: bool) -> None:
-    """Write every lesson into the folder, but never over a file that is there."""
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, source in sources().items():
-        if solved:
-            target, text = folder / f"{name}_solved.ipynb", nbformat.writes(from_source(source, solved))
-        else:
-            target, text = folder / f"{name}.ipynb", (FOLDER / f"{name}.ipynb").read_text("utf-8")
+    """Write every lesson and every example into the folder, but never over a file that is there."""
+    if solved:
+        texts = {f"{name}_solved.ipynb": nbformat.writes(from_source(path, solved)) for name, path in sources().items()}
+    else:
+        texts = {f"{name}.ipynb": (FOLDER / f"{name}.ipynb").read_text("utf-8") for name in sources()}
+    texts |= {f"examples/{path.name}": path.read_text("utf-8") for path in sorted(FOLDER.glob("examples/[a-z]*.py"))}
+    for name, text in texts.items():
+        target = folder / name
+        target.parent.mkdir(parents=True, exist_ok=True)
         if target.exists() or target.is_symlink():
             print(f"kept {target}, which was already there")
         else:

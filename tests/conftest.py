@@ -1,6 +1,7 @@
 import sys
 from pathlib import Path
 
+import pooch
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -20,6 +21,20 @@ def shared():
     if not folder.is_dir():
         pytest.skip("no real data in ../shared/data")
     return folder
+
+
+@pytest.fixture(autouse=True, scope="session")
+def only_local_downloads():
+    """A test that tries to download an official file fails, before it opens any connection."""
+
+    def retrieve(url, *arguments, real=pooch.retrieve, **options):
+        if not url.startswith("http://127.0.0.1:"):
+            pytest.fail(f"it began to download {url}")
+        return real(url, *arguments, **options)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(pooch, "retrieve", retrieve)
+        yield
 
 
 @pytest.fixture

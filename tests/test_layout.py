@@ -1,7 +1,10 @@
 """The shape of the project: who may import whom, and the names and flags that users may rely on."""
 
 import ast
+import pkgutil
 import re
+import subprocess
+import sys
 from functools import cache
 from graphlib import TopologicalSorter
 from pathlib import Path
@@ -55,23 +58,89 @@ def test_there_is_no_cycle():
     TopologicalSorter({module: imports(module) for module in MODULES}).prepare()  # its error names the cycle
 
 
-def test_only_the_commands_and_their_loaders_import_the_extras():
-    allowed = {"ateam.ask", "ateam.tasks", "ateam.team", "fabir.plots", "fabir.reader"}
-    assert importers("models.extras") == {f"models.{name}" for name in allowed}
+def is_entry(module):
+    """A model's `load`, a `__main__` and the forwarder of a released path import the workshop only when called."""
+    forwards = "def __getattr__" in MODULES[module].read_text("utf-8") and inside(module, "models")
+    return forwards or module in ("models.ateam", "models.fabir") or module.endswith(".__main__")
+
+
+def reached(*modules):
+    """All that these modules import, directly or through others, with the packages on the way."""
+    found = list(modules)
+    for module in found:
+        names = {module.rpartition(".")[0]} | (set() if is_entry(module) else imports(module))
+        found += [name for name in names if name in MODULES and name not in found]
+    return found
+
+
+def loaded_by(code):
+    """Our modules that a fresh Python holds after it has run this code."""
+    script = f"import sys\n{code}\nprint(*sys.modules)"
+    return set(subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True).split()) & MODULES.keys()
+
+
+TEXTBOOK = [module for module in MODULES if inside(module, "models") and not inside(module, "models.workshop")]
+
+
+def test_the_textbook_never_reaches_the_workshop():
+    assert "models.fabir.recipe" in TEXTBOOK and "nn.tensor" in reached(*TEXTBOOK)
+    assert not [module for module in reached(*TEXTBOOK) if inside(module, "models.workshop")]
+    assert not [module for module in loaded_by(f"import {', '.join(TEXTBOOK)}") if inside(module, "models.workshop")]
 
 
 @pytest.mark.parametrize("model", ["models.ateam", "models.fabir"])
 def test_a_papers_model_stands_on_the_engine_and_its_own_blocks(model):
-    reached = [f"{model}.model"]
-    for module in reached:
-        reached += [name for name in imports(module) if name in MODULES and name not in reached]
-    assert "nn.tensor" in reached and not [module for module in reached if not inside(module, "nn", model)]
+    assert [module for module in reached(f"{model}.model") if not inside(module, "nn", model)] == ["models"]
 
 
-def test_the_shared_parts_know_no_model_and_the_models_not_each_other():
-    assert not [m for m in importers("models.ateam") if inside(m, "models.training", "models.vision", "models.fabir")]
-    assert not [m for m in importers("models.fabir") if inside(m, "models.training", "models.vision", "models.ateam")]
-    assert not importers("models.claims") and not importers("lessons")
+@pytest.mark.parametrize(("model", "other"), [("ateam", "fabir"), ("fabir", "ateam")])
+def test_one_model_imports_nothing_of_the_other(model, other):
+    own = [module for module in MODULES if inside(module, f"models.{model}", f"models.workshop.{model}")]
+    assert not [module for module in reached(*own) if inside(module, f"models.{other}", f"models.workshop.{other}")]
+
+
+def test_the_shared_parts_know_no_model():
+    shared = [f"models.workshop.{path.stem}" for path in (ROOT / "models/workshop").glob("[a-z]*.py")]
+    shared = [*(module for module in shared if module != "models.workshop.pack"), "models.training.plain"]
+    assert not [module for module in reached(*shared) if inside(module, "models.ateam", "models.fabir")]
+    assert not importers("lessons")
+
+
+def test_mpi_is_known_to_one_file_and_its_one_caller():
+    assert importers("mpi4py") == {"models.workshop.mpi"}
+    assert importers("models.workshop.mpi") == {"models.workshop.commands"}
+
+
+@pytest.mark.parametrize("name", ["train_team", "train_fabir"])
+def test_an_example_is_one_page_and_needs_at_most_15_files_of_the_textbook(name):
+    text = MODULES[f"lessons.examples.{name}"].read_text("utf-8")
+    assert len(text.splitlines()) <= 80 and max(map(len, text.splitlines())) <= 88
+    loaded = loaded_by("\n".join(["import lessons.examples", *re.findall(r"(?m)^(?:from|import) .*", text)]))
+    files = [module for module in loaded if not inside(module, "nn", "data") and MODULES[module].stem != "__init__"]
+    assert "models.training.plain" in files and len(files) <= 15
+    assert not [module for module in loaded if inside(module, "models.workshop")]
+
+
+# What the docs and the lessons of a release have shown. Add to this list, and never take anything away.
+RELEASED = """
+    data.batches:pad,shuffled  data.errors:InputError  data.examples:Question,Reading,Task  data.features:load
+    data.files:read_text  data.squad_score:score  data.synthetic.reading:generate  data.synthetic.sentiment:generate
+    data.synthetic.shapes:encode,generate  data.text:words  data.vocabulary:Vocabulary  lessons.draw:graph,heatmap
+    models.ateam:load  models.ateam.inputs:Inputs  models.ateam.model:AttentionTeam,Batch  models.ateam.team:Team.open
+    models.fabir:load  models.fabir.config:Config  models.fabir.conv_attention:attention_weights,fused,plain
+    models.fabir.embedding:Embedding,Highway  models.fabir.inputs:Inputs,Lexicon.learn,Tokens  models.fabir.model:Fabir
+    models.fabir.position:position_encoding  models.fabir.processing:Exchange,ProcessingLayer
+    models.fabir.reader:Reader.open,Reader.prepare,Reader.answer  models.fabir.reduction:ReductionLayer
+    models.fabir.selector:Selector  models.fabir.spans:best_span,smoothed,span_loss  models.shipped:find
+    models.shipped.pack:pack  models.training.loop:train  models.training.memory:keep_what_is_freed
+    models.training.run:Run,digest  models.training.step:Job,take_step  nn.backend:coin_flips,to_host  nn.tensor:grad
+"""
+
+
+@pytest.mark.parametrize("entry", RELEASED.split())
+def test_a_released_import_still_works(entry):
+    module, names = entry.split(":")
+    assert all(callable(pkgutil.resolve_name(f"{module}:{name}")) for name in names.split(","))
 
 
 def test_only_the_backend_names_cupy():
@@ -90,13 +159,13 @@ def test_the_public_names():
 
 # Add a new flag here. Never take one away: it is public. A switch, marked ±, also has a form with --no-.
 COMMON = "device json"
-TRAINING = f"{COMMON} out resume max-steps epochs batch-size seed lr decay preset dropout glove"
+TRAINING = f"{COMMON} out resume max-steps epochs batch-size seed lr decay preset dropout glove optimizer keep"
 TEAM_DATA = "sst vqa csv babi babi-data features ±hide-pictures ±only-pictured"
 TEAM = f"""{TRAINING} {TEAM_DATA} task units hidden embed activation output max-words max-answers anneal ±dense-adam
     extra units-from"""
 FLAGS = {
     "models.ateam": {
-        "train": TEAM,
+        "train": f"{TEAM} from",
         "eval": f"{COMMON} {TEAM_DATA} split predictions",
         "ask": f"{COMMON} image weights",
         "features": f"{COMMON} out encoder weights",
@@ -105,7 +174,7 @@ FLAGS = {
     },
     "models.fabir": {
         "train": f"""{TRAINING} squad model ±conv-attention ±column-attention ±reduction kernel-height kernel-width
-            ±identity-start ±rescale-attention-twice warmup clip""",
+            ±identity-start ±rescale-attention-twice warmup clip from ±windows cooldown""",
         "eval": f"{COMMON} squad glove predictions",
         "ask": f"{COMMON} passage glove plot",
         "score": COMMON,

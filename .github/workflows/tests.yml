@@ -22,6 +22,8 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}
+      # PyTorch is the oracle of the twins' tests, which skip without it.
+      - run: python -m pip install torch --index-url https://download.pytorch.org/whl/cpu
       - run: python -m pip install -r requirements.txt
       - run: python -m pytest
 
@@ -37,7 +39,7 @@ jobs:
       - run: uv pip install --system --resolution lowest-direct -e ".[lessons,test]"
       - run: python -m pytest
 
-  # The slow tests, PyTorch as an oracle, MPI, ruff and mypy.
+  # The slow tests, MPI, ruff and mypy.
   everything:
     runs-on: ubuntu-latest
     timeout-minutes: 90

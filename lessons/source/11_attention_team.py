@@ -23,10 +23,9 @@ from data.examples import Question
 from data.synthetic import sentiment, shapes
 from data.text import words
 from lessons import draw
-from models import shipped
+from models import ateam
 from models.ateam.inputs import Inputs
 from models.ateam.model import AttentionTeam, Batch
-from models.ateam.team import Team as SavedTeam
 
 rng = np.random.default_rng(0)
 np.set_printoptions(precision=4, suppress=True)
@@ -454,7 +453,7 @@ for seed, (team, a) in enumerate(zip(teams, shares)):
 # a photograph probably shows. Put in some questions of your own.
 
 # %%
-saved = SavedTeam.open(shipped.find("ateam", "pretrained"))
+saved = ateam.load("pretrained")
 
 
 def consult(texts):

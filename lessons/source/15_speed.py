@@ -31,8 +31,8 @@ from lessons import draw
 from models.fabir import conv_attention
 from models.fabir.config import Config
 from models.fabir.processing import ProcessingLayer
-from models.training.memory import keep_what_is_freed
-from models.training.step import take_step
+from models.workshop.memory import keep_what_is_freed
+from models.workshop.step import take_step
 from nn.backend import coin_flips, to_host
 from nn.tensor import grad
 
@@ -640,15 +640,16 @@ with ThreadPoolExecutor(2) as pool:
 # With two idle cores the speed can come near to × 2. With one core, or with other programs at work, the figure says
 # more about them than about us.
 #
-# Here is the step that trains both models. Find the weight $B_s / B$, and the sum over the shares.
+# The commands train both models with this step. It does the same as the plain step of `models/training/plain.py`, and
+# calls each share a *shard*. Find the weight $B_s / B$, and the sum over the shards.
 
 # %%
 lessons.show(take_step)
 
 # %% [markdown]
 # The equation does not care where a share is computed, and the step uses it twice. Under *MPI*, the usual way to run
-# one program on many machines, `parallel.share` gives each process a share of the batch, and that process cuts it again
-# for its threads. `parallel.add_up_gradients` then leaves the sum in every process. All make the same Adam step from
+# one program on many machines, `group.shard` gives each process a share of the batch, and that process cuts it again
+# for its threads. `group.add_up_gradients` then leaves the sum in every process. All make the same Adam step from
 # the same weights, so the weights stay equal without being sent.
 #
 # ## The same code on a GPU

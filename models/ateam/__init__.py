@@ -1,1 +1,17 @@
-"""The Attention Team: McCann and Roth, "All for One: Multi-Modal, Multi-Tasking"."""
+"""The Attention Team: McCann and Roth, "All for One: Multi-Modal, Multi-Tasking".
+
+Read inputs.py (text to batches), model.py (the paper's equations), recipe.py (how it is trained) and scores.py.
+"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from models.workshop.ateam.team import Team
+
+
+def load(run: str | Path = "pretrained") -> "Team":
+    """Open a trained team, from a run folder or by the name of a shipped model. It can `ask`, `fit` and `save`."""
+    from models.workshop.ateam.team import Team
+
+    return Team.open(run)

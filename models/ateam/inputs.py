@@ -1,8 +1,8 @@
-"""From questions and pictures to the model's batches."""
+"""The team's inputs: from questions and pictures to batches of ids and features."""
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from data.features import Features
 from data.text import words
 from data.vocabulary import Vocabulary, most_common
 from models.ateam.model import Batch
-from models.ateam.settings import Settings
 
 MAX_WORDS = 20_000  # in one question
 MAX_LENGTH = 1_000_000  # the same in characters, which can be checked before any work
@@ -21,7 +20,7 @@ _IMAGE_SPREAD = 0.2  # the standard deviation that the pictures' features are sc
 
 @dataclass
 class Lexicon:
-    """What a run learned from its training data before the first step. It is the run's vocabulary.json."""
+    """The words and answers that a model knows, and the mean and scale of its pictures' features."""
 
     words: list[str]
     answers: list[str]
@@ -30,21 +29,34 @@ class Lexicon:
     image_scale: float = 1.0
 
     @classmethod
-    def learn(cls, questions: Sequence[Question], features: Features | None, settings: Settings) -> "Lexicon":
-        known = most_common(Counter(word for q in questions for word in _words(q)), settings.max_words)
-        answers = most_common(Counter(q.answer for q in questions), settings.max_answers)
-        if settings.output == "vocabulary":
+    def learn(
+        cls,
+        questions: Sequence[Question],
+        features: Features | None,
+        *,
+        max_words: int | None = None,
+        max_answers: int | None = None,
+        output: str = "answers",  # with "vocabulary", every word is a possible answer too
+    ) -> "Lexicon":
+        known = most_common(Counter(word for q in questions for word in _words(q)), max_words)
+        answers = most_common(Counter(q.answer for q in questions), max_answers)
+        if output == "vocabulary":
             answers = list(dict.fromkeys(answers + known))
         if features is None:
             return cls(known, answers)
         rows = np.unique(features.rows(q.image for q in questions))
         if rows.max() < 0:
-            raise InputError(f"{settings.features}: holds none of the pictures that the training questions name")
+            raise InputError("the features hold none of the pictures that the training questions name")
         rows = rows[rows >= 0]
         sample = features.vectors[rows[:: len(rows) // 5000 + 1]].astype(np.float64)
         # Centred, and about as large as word vectors, whichever network made them.
         scale = _IMAGE_SPREAD / (float(np.sqrt(sample.var(0).mean())) or 1)
         return cls(known, answers, features.encoder, sample.mean(0).round(4).tolist(), float(f"{scale:.3g}"))
+
+    def extended(self, new: "Lexicon") -> "Lexicon":
+        """For fine-tuning: these words followed by the new ones, and only the new answers."""
+        words = list(dict.fromkeys(self.words + new.words))
+        return replace(self if self.encoder else new, words=words, answers=new.answers)
 
 
 def _words(question: Question) -> list[str]:

@@ -1,6 +1,6 @@
 """The Attention Team, as in section 4 of McCann and Roth, "All for One: Multi-Modal, Multi-Tasking".
 
-N small GRUs, the units, read the same question. One more, the leader, helps to decide how much each is heard.
+N small GRUs, the units, read the same question. One more, the leader, helps to compute their attention weights.
 """
 
 from collections.abc import Callable
@@ -46,15 +46,15 @@ class AttentionTeam(nn.Module):
         self.dropout = nn.Dropout(0.0)  # training sets the rate
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """The logits of the answers (batch, answers), and each unit's share of the attention (batch, N)."""
+        """The logits of the answers (batch, answers), and the units' attention weights (batch, N)."""
         states = self.read(self.dropout(self.embed(batch)), batch.lengths + 1)
         if self.N == 1:
-            m_blend, a = states[:, 0], Tensor(np.ones((len(states), 1)))
+            m_tilde, a = states[:, 0], Tensor(np.ones((len(states), 1)))
         else:
             m, e = states[:, :-1], states[:, -1:]  # (batch, N, H) and (batch, 1, H)
             a = self.attend(m, e)
-            m_blend = (a[:, :, None] * m).sum(1)  # m̃ = Σ a_i m_i
-        o = self.f(self.W(self.dropout(m_blend)))  # o = f(W m̃ + b)
+            m_tilde = (a[:, :, None] * m).sum(1)  # m̃ = Σ a_i m_i
+        o = self.f(self.W(self.dropout(m_tilde)))  # o = f(W m̃ + b)
         return self.output(o), a
 
     def embed(self, batch: Batch) -> Tensor:

@@ -1,6 +1,6 @@
-"""Running a team over many questions, and what its answers and its attention come to."""
+"""Evaluation: a team's answers to many questions, and their accuracy."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,6 @@ from data.features import Features
 from data.vqa_score import official_score
 from models.ateam.inputs import Inputs, Lexicon
 from models.ateam.model import AttentionTeam
-from models.training import threads
 
 
 class Answers(NamedTuple):
@@ -22,7 +21,8 @@ class Answers(NamedTuple):
 
 
 @nn.no_grad()
-def predict(model: AttentionTeam, inputs: Inputs) -> Answers:
+def predict(model: AttentionTeam, inputs: Inputs, map: Callable = map) -> Answers:
+    """Answer in batches of similar length. They are independent, so `map` may be a thread pool's."""
     count = len(inputs.lengths)
     answers = Answers(np.zeros(count, int), np.zeros(count), np.zeros((count, model.N)))
 
@@ -32,13 +32,12 @@ def predict(model: AttentionTeam, inputs: Inputs) -> Answers:
         answers.ids[examples], answers.probabilities[examples] = p.argmax(1).tolist(), p.max(1).tolist()
         answers.attention[examples] = a.numpy()
 
-    with threads.workers() as (_, spread):
-        spread(answer, by_tokens(inputs.lengths + 1, 2000))
+    list(map(answer, by_tokens(inputs.lengths + 1, 2000)))
     return answers
 
 
 class Exam:
-    """Held-out questions by task, made ready once and then used for every evaluation."""
+    """Held-out questions by task. They are prepared once, and used for every evaluation."""
 
     def __init__(self, tasks: Mapping[str, Sequence[Question]], lexicon: Lexicon, features: Features | None) -> None:
         self.questions = [q for questions in tasks.values() for q in questions]
@@ -48,7 +47,7 @@ class Exam:
         self.lexicon = lexicon
 
     def mark(self, answers: Answers) -> dict[str, Any]:
-        """Accuracy as the paper has it: against the one commonest answer, and wrong if the model lacks that answer."""
+        """Accuracy as in the paper: only the commonest human answer is right, even if the model cannot give it."""
         right = 100.0 * (answers.ids == self.inputs.answers)
         pictured = self.inputs.image_rows >= 0
         a = answers.attention
@@ -78,15 +77,8 @@ def _means(values: np.ndarray, groups: np.ndarray) -> dict[str, Any]:
     return {group: values[groups == group].mean(0).tolist() for group in dict.fromkeys(groups.tolist())}
 
 
-def describe(marks: Mapping[str, Any]) -> str:
-    """One line for each task."""
-    lines = []
-    for task, accuracy in marks["accuracy"].items():
-        notes = [f"{kind} {value:.1f}" for kind, value in sorted(marks["by_kind"][task].items())]
-        notes = notes if len(notes) > 1 else []
-        if marks["with_picture"].get(task, accuracy) != accuracy:
-            notes.append(f"questions with a picture {marks['with_picture'][task]:.2f}")
-        if task in marks["official_vqa"]:
-            notes.append(f"official VQA metric {marks['official_vqa'][task]:.2f}")
-        lines.append(f"  {task:<12} {accuracy:6.2f}%" + f"   ({', '.join(notes)})" * bool(notes))
-    return "\n".join(lines)
+def evaluate(model: AttentionTeam, exam: Exam, map: Callable = map) -> dict[str, Any]:
+    """The marks, with the "score" and the "summary" that a training loop needs."""
+    marks = exam.mark(predict(model, exam.inputs, map))
+    summary = ", ".join(f"{task} {accuracy:.2f}%" for task, accuracy in marks["accuracy"].items())
+    return {"score": marks["combined"], "summary": summary, **marks}

@@ -1,1 +1,1 @@
-"""The papers' claims, put to the test. docs/results.md reports what came out."""
+"""Only the entry point of `python -m models.claims`."""

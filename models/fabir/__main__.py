@@ -1,41 +1,7 @@
-"""python -m models.fabir COMMAND"""
-
-import sys
-from pathlib import Path
-
-from models.fabir import ask, evaluate, train
-from models.fabir.settings import Settings
-from models.training.commands import Parser, add_command, add_run, add_training_flags, main
-from models.training.settings import OPTIONAL_PATH, add_settings
-
-
-def make_parser() -> Parser:
-    parser = Parser(prog="python -m models.fabir", description="FABIR finds the answer to a question in a passage.")
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    glove = {"metavar": "FILE", "help": "the run's word vectors, if they have moved", **OPTIONAL_PATH}
-
-    command = add_command(commands, "train", train.command, "train a reader; without --squad, on a built-in task")
-    add_training_flags(command)
-    add_settings(command, Settings)
-
-    command = add_command(commands, "eval", evaluate.command, "answer every question of a file, and score the answers")
-    add_run(command, "fabir")
-    command.add_argument("--squad", metavar="DEV", help="default: the run's own dev file", **OPTIONAL_PATH)
-    command.add_argument("--glove", **glove)
-    command.add_argument("--predictions", type=Path, metavar="OUT", help="write the answers in the official format")
-
-    command = add_command(commands, "ask", ask.command, "answer one question")
-    add_run(command, "fabir")
-    command.add_argument("question", help="if it starts with a dash, put it last, after --")
-    command.add_argument("--passage", required=True, metavar="TEXT", help="if it starts with a dash, --passage=TEXT")
-    command.add_argument("--glove", **glove)
-    command.add_argument("--plot", type=Path, metavar="FILE", help="draw the attention and the answer's distributions")
-
-    command = add_command(commands, "score", evaluate.score, "score a file of predictions as the official script does")
-    command.add_argument("dev", type=Path, metavar="DEV")
-    command.add_argument("predictions", type=Path, metavar="PREDICTIONS")
-    return parser
-
+"""python -m models.fabir COMMAND. The commands are in models/workshop/fabir/."""
 
 if __name__ == "__main__":
-    sys.exit(main(make_parser()))
+    from models.workshop.commands import main
+    from models.workshop.fabir.parser import make_parser
+
+    raise SystemExit(main(make_parser()))

@@ -1,4 +1,4 @@
-"""From passages and questions to the model's batches."""
+"""FABIR's inputs: from passages and questions to tokens, and from tokens to batches."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -66,7 +66,7 @@ def words_in(readings: Sequence[Reading]) -> set[str]:
 
 @dataclass
 class Lexicon:
-    """The words and characters that have a trainable row. It is the run's vocabulary.json."""
+    """The words and characters that have a trainable row."""
 
     words: list[str]
     characters: list[str]
@@ -86,6 +86,11 @@ class Lexicon:
         own = [word for word in most_common(words, more_than=100 if glove else 10) if word not in frozen]
         return cls(own, most_common(characters, more_than=50), glove.vectors.shape[1] if glove else None)
 
+    def extended(self, new: "Lexicon") -> "Lexicon":
+        """For fine-tuning: these words and characters, followed by the new ones."""
+        words, characters = dict.fromkeys(self.words + new.words), dict.fromkeys(self.characters + new.characters)
+        return Lexicon(list(words), list(characters), self.glove_width)
+
 
 class Inputs:
     """Tokens looked up in a lexicon, from which any batch can be cut. In both tables 0 is padding and 1 unknown."""
@@ -97,7 +102,7 @@ class Inputs:
         self._vectors = None
         if glove:
             found = Vocabulary(glove.words, first=0).ids(words)
-            frozen = (found >= 0) & (self._rows == 1)  # a trained row wins, should a larger GloVe file have its word
+            frozen = (found >= 0) & (self._rows == 1)  # a word with a trained row keeps it, even if GloVe has the word
             self._vectors = np.zeros((len(words), glove.vectors.shape[1]), glove.vectors.dtype)
             self._vectors[frozen] = glove.vectors[found[frozen]]
             self._rows[frozen] = 0
@@ -105,8 +110,12 @@ class Inputs:
         self._characters = [characters.ids(spelling) for spelling in tokens.spellings]
         self._sizes = np.array([len(spelling) for spelling in tokens.spellings])
 
-    def batch(self, examples: np.ndarray) -> Batch:
-        passage, passage_mask = pad([self.tokens.passages[i] for i in examples])
+    def batch(self, examples: np.ndarray, windows: np.ndarray | None = None) -> Batch:
+        """`windows` has a (start, stop) for each example: only those tokens of its passage are used."""
+        passages = [self.tokens.passages[i] for i in examples]
+        if windows is not None:
+            passages = [passage[start:stop] for passage, (start, stop) in zip(passages, windows)]
+        passage, passage_mask = pad(passages)
         question, question_mask = pad([self.tokens.questions[i] for i in examples])
         used = np.unique(np.concatenate([passage[passage_mask], question[question_mask]]))  # from short to long
         groups = [pad([self._characters[i] for i in used[group]])[0] for group in by_tokens(self._sizes[used], 3000)]
@@ -115,7 +124,7 @@ class Inputs:
 
 
 def check_answerable(tokens: Tokens, source: str) -> None:
-    """Evaluation drops and cuts nothing, so what it cannot read is refused before any work is done."""
+    """Refuse an example that the model cannot read. Evaluation must not drop or shorten any."""
     for reading, *parts in zip(tokens.readings, tokens.passages, tokens.questions):
         for name, text, part in zip(("passage", "question"), (reading.passage, reading.question), parts):
             place = f"{source}: the {name} of {reading.id!r}" if source else f"the {name}"

@@ -2,11 +2,13 @@
 
 from pathlib import Path
 
+FOLDER = Path(__file__).parent
+
 
 def runs(model: str) -> dict[str, Path]:
-    return {path.parent.name: path.parent for path in sorted((Path(__file__).parent / model).glob("*/run.json"))}
+    return {path.parent.name: path.parent for path in sorted((FOLDER / model).glob("*/run.json"))}
 
 
 def find(model: str, name: str) -> Path:
-    """The folder that a command's RUN means. A run of the user's own comes first, even one called `pretrained`."""
+    """The folder that a name means. A run of the user's own comes first, even one called `pretrained`."""
     return Path(name) if Path(name, "run.json").exists() else runs(model).get(name, Path(name))

@@ -1,1 +1,1 @@
-"""What every model's training has in common: the loop, the run folder, the flags and the plots."""
+"""Training. Read plain.py. The other files only keep the import paths of the first release working."""

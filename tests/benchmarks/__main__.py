@@ -13,7 +13,7 @@ import platform
 import sys
 
 import nn
-from models.training.settings import COUNT
+from models.workshop.settings import COUNT
 from tests.benchmarks import workloads
 from tests.benchmarks.timing import measure, sides
 

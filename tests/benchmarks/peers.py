@@ -79,7 +79,7 @@ def team(workload):
 
 def fabir(workload, folded):
     """Beside GloVe, the word table has only 52 rows, so its gradient is dense on both sides."""
-    twin = FabirTwin(workload.reader().model.state_dict(), dropout=True, folded=folded, device=_device)
+    twin = FabirTwin(workload.model().state_dict(), dropout=True, folded=folded, device=_device)
     batch = twin.prepare(workload.inputs.batch)
     starts, ends = twin.tensor(workload.inputs.starts), twin.tensor(workload.inputs.ends)
     weights = list(twin.weights.values())

@@ -62,7 +62,7 @@ def test_the_stated_workloads():
     batch = fabir.inputs.batch
     assert batch.passage.shape == (32, 140) and batch.question.shape == (32, 11)
     assert np.concatenate(batch.spellings.characters).shape == (1500, 12)
-    assert sum(p.size for p in fabir.reader().model.parameters()) == 1_385_198
+    assert sum(p.size for p in fabir.model().parameters()) == 1_385_198
 
 
 @pytest.mark.parametrize(("workload", "rates"), [(SMALL[0], {0.5}), (SMALL[1], {0.1, 0.19, 0.2, 0.25})], ids=str)

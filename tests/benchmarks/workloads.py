@@ -14,14 +14,13 @@ import numpy as np
 
 import nn
 from data.examples import Reading
-from models.ateam import train as team_training
+from models.ateam import recipe as team_recipe
 from models.ateam.model import AttentionTeam, Batch
-from models.ateam.settings import Settings as TeamSettings
-from models.fabir import train as fabir_training
+from models.fabir import recipe as fabir_recipe
 from models.fabir.inputs import Glove, Inputs, Lexicon, Tokens
-from models.fabir.reader import Reader
-from models.fabir.settings import Settings as FabirSettings
-from models.training.step import take_step
+from models.workshop.fabir.reader import build
+from models.workshop.fabir.settings import Settings as FabirSettings
+from models.workshop.step import take_step
 
 RATE = 1e-6  # as much work as any other, but the few batches are not learnt by heart, which would breed subnormals
 
@@ -72,9 +71,11 @@ class Team:
             return Batch(np.concatenate([questions[i] for i in examples]), lengths[examples], images[examples])
 
         inputs = SimpleNamespace(answers=np.tile(answers, len(batches)), lengths=lengths, batch=_cut_once(cut))
-        settings = TeamSettings(batch_size=self.batch, lr=RATE, dropout=self.DROPOUT, anneal=1)
+        model = self.model()
+        team_recipe.start_output_bias(model, inputs)
+        job = team_recipe.make_job(model, inputs, None, batch_size=self.batch, lr=RATE, dropout=self.DROPOUT, anneal=1)
         in_order = [i * self.batch + np.argsort(batch.lengths) for i, batch in enumerate(batches)]  # as training does
-        return _stepper(team_training.make_job(self.model(), settings, inputs, None), in_order)
+        return _stepper(job, in_order)
 
     @property
     def flops(self):
@@ -89,7 +90,7 @@ class Fabir:
     batch: int = 32
     n: int = 140
     m, CHARACTERS = 11, 12
-    SETTINGS = FabirSettings(dropout=1.0, lr=RATE, warmup=1, epochs=1e6)
+    SETTINGS = FabirSettings(dropout=1.0)
 
     def __str__(self):
         return f"fabir: batch {self.batch}, {self.n:,} tokens"
@@ -117,13 +118,14 @@ class Fabir:
         batch = cut(np.arange(self.batch))
         return SimpleNamespace(tokens=tokens, lexicon=lexicon, cut=cut, batch=batch, starts=starts, ends=starts + 2)
 
-    def reader(self):
-        return Reader.new(self.SETTINGS, self.inputs.lexicon, None)
+    def model(self):
+        return build(self.SETTINGS, self.inputs.lexicon)
 
     def ours(self):
-        inputs = SimpleNamespace(tokens=self.inputs.tokens, batch=self.inputs.cut)
+        inputs = SimpleNamespace(tokens=self.inputs.tokens, batch=lambda examples, _: self.inputs.cut(examples))
         spans = dict(enumerate(zip(self.inputs.starts, self.inputs.ends)))
-        return _stepper(fabir_training.make_job(self.reader(), inputs, spans, None), [np.arange(self.batch)])
+        job = fabir_recipe.make_job(self.model(), inputs, spans, None, lr=RATE, warmup=1, epochs=1e6)
+        return _stepper(job, [np.array([(example, 0, self.n) for example in range(self.batch)])])
 
     @property
     def flops(self):

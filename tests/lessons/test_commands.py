@@ -43,6 +43,7 @@ def test_copy_never_overwrites(monkeypatch):
     main(["copy", "course", "--solutions"])
     assert student.read_text() == "my work"
     assert "**Solution" in solved.read_text("utf-8")
+    assert {path.name for path in Path("course/examples").iterdir()} == {"train_team.py", "train_fabir.py"}
 
 
 @pytest.mark.parametrize(

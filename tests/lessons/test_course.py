@@ -1,5 +1,6 @@
 """What holds for every lesson. A new lesson is found by its files."""
 
+import ast
 import re
 
 import nbformat
@@ -95,6 +96,29 @@ def test_the_right_answer_passes_and_each_slip_gets_its_own_message(lesson, seed
             assert verdict.passed, (exercise.name, seed, verdict.message)
             for message, slip in exercise.slips.items():
                 assert judge(exercise, slip, seed) == (False, message), (exercise.name, seed)
+
+
+def definitions(lesson):
+    """The solved lesson's imports, constants, functions and classes. Nothing is trained or drawn, so this is quick."""
+
+    def is_quick(node):
+        if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name):
+            return all(part.id == "np" for part in ast.walk(node.value) if isinstance(part, ast.Name))
+        return isinstance(node, ast.Import | ast.ImportFrom | ast.FunctionDef | ast.ClassDef)
+
+    module, names = ast.parse(text(lesson, solved=True, kinds=["code"])), {"__name__": "__main__"}
+    module.body = list(filter(is_quick, module.body))
+    exec(compile(module, lesson, "exec"), names)
+    return names
+
+
+@every_lesson
+def test_the_lessons_own_solution_passes_its_check(lesson):
+    """The solution and the check's right answer are written separately, so each tests the other."""
+    solutions = definitions(lesson)
+    for exercise in exercises(lesson):
+        verdict = judge(exercise, solutions[exercise.name], seed=0)
+        assert verdict.passed, (exercise.name, verdict.message)
 
 
 @every_lesson

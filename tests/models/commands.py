@@ -13,7 +13,7 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from data.synthetic import reading, sentiment
-from models.training.commands import main
+from models.workshop.commands import main
 
 
 class Outcome(NamedTuple):
@@ -22,9 +22,13 @@ class Outcome(NamedTuple):
     err: str
 
 
+def make_parser(name):
+    return import_module("lessons.__main__" if name == "lessons" else f"models.workshop.{name}.parser").make_parser()
+
+
 def commands_of(program):
     """The parser of each command of `python -m PROGRAM`, by name."""
-    actions = import_module(f"{program}.__main__").make_parser()._actions
+    actions = make_parser(program.removeprefix("models."))._actions
     [commands] = [action.choices for action in actions if isinstance(action, argparse._SubParsersAction)]
     return commands
 
@@ -33,7 +37,7 @@ def run(model, *words):
     out, err = io.StringIO(), io.StringIO()
     with redirect_stdout(out), redirect_stderr(err):
         try:
-            status = main(import_module(f"models.{model}.__main__").make_parser(), [str(word) for word in words])
+            status = main(make_parser(model), [str(word) for word in words])
         except SystemExit as stop:
             status = stop.code
     return Outcome(status, out.getvalue(), err.getvalue())

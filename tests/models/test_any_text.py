@@ -16,10 +16,10 @@ from PIL import Image
 
 from data import features
 from data.examples import Reading
-from models.ateam import sweep_report
-from models.fabir.reader import Reader
-from models.training.plots import draw_curves
-from models.training.run import Run
+from models.workshop.ateam import sweep_report
+from models.workshop.fabir.reader import Reader
+from models.workshop.plots import draw_curves
+from models.workshop.run import Run
 from tests.models.commands import refusal, result, run, tiny, write_glove
 
 MARKUP = r"$\no_{$"  # as a formula, matplotlib could not draw it
@@ -137,7 +137,7 @@ def test_a_task_whose_name_starts_with_an_underscore_is_in_the_legend(team, monk
     monkeypatch.setattr(
         "matplotlib.figure.Figure.savefig", lambda figure, *_, **__: legends.append(figure.axes[1].legend_)
     )
-    monkeypatch.setattr("models.training.plots.write_whole", lambda *_: None)
+    monkeypatch.setattr("models.workshop.plots.write_whole", lambda *_: None)
     draw_curves(Run.open(team, "ateam"), lambda check: check["accuracy"], "")
     assert [text.get_text().strip() for text in legends[0].texts] == ["_a $b_{$"]
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import pytest
 
-from models.claims import figures
-from models.claims.tables import TABLES, Table
+from models.workshop.claims import figures
+from models.workshop.claims.tables import TABLES, Table
 from tests.models.commands import refusal, result, tiny
 
 
@@ -31,7 +31,7 @@ def test_a_table_holds_its_runs_own_scores_and_is_not_trained_twice(tmp_path, mo
     found, folder = result("claims", *line), tmp_path / "budget-0.02"
     assert list(found) == ["one", "two, seed 1"] and "moved, %" not in found["one"]
     assert result("ateam", "eval", folder / "two-seed-1")["accuracy"].items() <= found["two, seed 1"].items()
-    assert f"| {found['one']['sentiment']:.2f} |" in (folder / "table.md").read_text("utf-8")
+    assert f" {found['one']['sentiment']:.2f} |" in (folder / "table.md").read_text("utf-8")
     assert (folder / "curves.png").stat().st_size > 5000
 
     written = (folder / "one" / "latest.safetensors").stat().st_mtime_ns

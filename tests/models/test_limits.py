@@ -25,9 +25,9 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enfo
 
 CAPPED = """
 import importlib, math, resource, sys, time
-from models.training.commands import main
+from models.workshop.commands import main
 megabytes, seconds, model, *words = sys.argv[1:]
-parser = importlib.import_module(f"models.{model}.__main__").make_parser()
+parser = importlib.import_module(f"models.workshop.{model}.parser").make_parser()
 size = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, [size + int(megabytes) * 10**6] * 2)
 resource.setrlimit(resource.RLIMIT_CPU, [math.ceil(time.process_time()) + int(seconds)] * 2)

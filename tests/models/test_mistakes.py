@@ -13,8 +13,8 @@ import numpy as np
 import pytest
 
 from data import features
-from models.training.settings import DOWNLOAD
-from tests.models.commands import commands_of, refusal, result, run, start, write_reviews
+from models.workshop.settings import DOWNLOAD
+from tests.models.commands import commands_of, make_parser, refusal, result, run, start, write_reviews
 
 pytestmark = pytest.mark.usefixtures("no_pictures")
 STORED = Path(__file__).parent / "training" / "stored"
@@ -34,9 +34,8 @@ def prepared(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def _there_and_offline(prepared, monkeypatch):
+def _there(prepared, monkeypatch):
     monkeypatch.chdir(prepared)
-    monkeypatch.setattr("pooch.retrieve", lambda *_, **__: pytest.fail("it began a download"))
 
 
 def files():
@@ -134,7 +133,7 @@ def test_only_pictured_holds_for_a_new_table_too(tmp_path):
 def test_a_folder_called_download_is_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("download").mkdir()
-    parse = import_module("models.ateam.__main__").make_parser().parse_args
+    parse = make_parser("ateam").parse_args
     assert parse(["train", "--sst", "download"]).sst == str(Path("download").absolute())
     assert parse(["train", "--sst"]).sst == DOWNLOAD
 

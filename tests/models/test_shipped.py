@@ -10,8 +10,8 @@ import pytest
 from safetensors.numpy import load_file
 
 from models import shipped
-from models.ateam.settings import PRESETS
-from models.shipped.pack import pack
+from models.workshop.ateam.settings import PRESETS
+from models.workshop.pack import pack
 from tests.models.commands import refusal, result, run, tiny, write_reviews
 
 FOLDERS = [*shipped.runs("ateam").values(), *shipped.runs("fabir").values()]

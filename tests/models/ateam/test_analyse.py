@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from models.ateam.analyse import correlations, judge
+from models.workshop.ateam.analyse import correlations, judge
 from tests.models.commands import refusal, result, write_reviews
 
 

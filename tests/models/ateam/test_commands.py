@@ -11,10 +11,11 @@ from data import features
 from data.examples import Question
 from data.synthetic import shapes
 from models.ateam.inputs import Inputs, Lexicon
+from models.ateam.recipe import halved_rate, make_job
 from models.ateam.scores import Answers, Exam
-from models.ateam.settings import Settings
-from models.ateam.team import Team, build
-from models.ateam.train import halved_rate, make_job
+from models.training.plain import plain_step
+from models.workshop.ateam.settings import Settings
+from models.workshop.ateam.team import Team, build
 from tests.models.commands import checkpoints, refusal, result, run, tiny, write_reviews
 
 SMALL = ["--embed", 16, "--hidden", 16]
@@ -177,12 +178,12 @@ def test_the_rate_halves_after_each_epoch_that_is_no_better():
 
 
 def test_dropout_is_annealed_once_an_epoch():
-    questions, settings = [Question("good", "yes", "")] * 6, Settings(embed=2, hidden=2, batch_size=3, anneal=0.5)
-    lexicon = Lexicon.learn(questions, None, settings)
+    questions, settings = [Question("good", "yes", "")] * 6, Settings(embed=2, hidden=2)
+    lexicon = Lexicon.learn(questions, None)
     model = build(settings, lexicon)
-    job, rates = make_job(model, settings, Inputs(questions, lexicon, None), None), []
+    job, rates = make_job(model, Inputs(questions, lexicon, None), None, batch_size=3, anneal=0.5), []
     for step in range(5):
-        job.loss(np.arange(3), step)
+        plain_step(job, np.arange(3), step, [])
         rates.append(model.dropout.p)
     assert rates == [0.5, 0.5, 0.25, 0.25, 0.125]
 

@@ -7,7 +7,7 @@ import pytest
 
 import nn
 from models.ateam.model import AttentionTeam, Batch
-from models.ateam.train import halved_rate
+from models.ateam.recipe import halved_rate
 from tests.models.compare import assert_same_gradients, gradients, keep_everything, keep_everything_in_torch, shaken
 
 WORDS, CHOICES, D, H, IMAGE = 12, 6, 5, 4, 7

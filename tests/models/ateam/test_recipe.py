@@ -7,15 +7,16 @@ import pytest
 
 from data.examples import Question
 from models.ateam.inputs import Inputs, Lexicon
-from models.ateam.settings import Settings
-from models.ateam.team import Team, build
-from models.ateam.train import make_job
+from models.ateam.recipe import make_job
+from models.workshop.ateam.settings import Settings
+from models.workshop.ateam.team import Team, build
 from tests.models.commands import refusal, result, write_reviews
 
 
 def test_the_linear_rate_rises_holds_and_falls():
-    settings, lexicon = Settings(decay="linear", lr=2, epochs=100, batch_size=1), Lexicon(["a"], ["b"])
-    job = make_job(build(settings, lexicon), settings, Inputs([Question("a", "b", "")], lexicon, None), None)
+    lexicon = Lexicon(["a"], ["b"])
+    model, inputs = build(Settings(), lexicon), Inputs([Question("a", "b", "")], lexicon, None)
+    job = make_job(model, inputs, None, decay="linear", lr=2, epochs=100, batch_size=1)
     assert [job.rate(step, []) for step in (0, 2, 30, 65, 99)] == pytest.approx([2 / 3, 2, 2, 1, 2 / 70])
 
 

@@ -9,16 +9,16 @@ from filelock import FileLock
 
 from data import table
 from data.synthetic import sentiment, shapes
-from models.ateam import sweep, sweep_report
-from models.ateam.__main__ import make_parser
-from models.ateam.settings import Settings
+from models.workshop.ateam import sweep, sweep_report
+from models.workshop.ateam.parser import make_parser
+from models.workshop.ateam.settings import Settings
 from tests.models.commands import checkpoints, refusal, result, start, write_reviews
 
 
 @pytest.fixture(autouse=True)
 def _no_pictures_of_single_runs(monkeypatch):
     for name in ("draw_curves", "draw_attention"):
-        monkeypatch.setattr(f"models.ateam.train.{name}", lambda *_: None)
+        monkeypatch.setattr(f"models.workshop.ateam.train.{name}", lambda *_: None)
 
 
 @pytest.fixture

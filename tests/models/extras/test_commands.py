@@ -10,8 +10,8 @@ from PIL import Image
 from data.examples import Question
 from data.synthetic import sentiment, shapes
 from models.ateam.inputs import Inputs
-from models.ateam.settings import EXTRAS
-from models.ateam.team import Team
+from models.workshop.ateam.settings import EXTRAS
+from models.workshop.ateam.team import Team
 from tests.models.commands import checkpoints, refusal, result
 
 SIZE = ["--embed", 6, "--hidden", 4, "--batch-size", 16, "--activation", "tanh"]  # four ReLUs could all be off
@@ -23,7 +23,7 @@ def few(monkeypatch):
     monkeypatch.setattr(sentiment, "generate", partial(sentiment.generate, 20, 10))
     monkeypatch.setattr(shapes, "generate", partial(shapes.generate, 8, 4))
     for name in ("draw_curves", "draw_attention"):
-        monkeypatch.setattr(f"models.ateam.train.{name}", lambda *_: None)
+        monkeypatch.setattr(f"models.workshop.ateam.train.{name}", lambda *_: None)
 
 
 def train(folder, *flags):

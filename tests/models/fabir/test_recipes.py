@@ -1,13 +1,17 @@
-"""The two presets' constants and learning rates."""
+"""The presets' constants and learning rates."""
 
 import numpy as np
 import pytest
 
 from models.fabir.config import Config
-from models.fabir.settings import PRESETS, Settings
-from models.fabir.train import learning_rate
+from models.fabir.recipe import rate_factor
+from models.workshop.fabir.settings import PRESETS, Settings
 
 PAPER = Settings(**PRESETS["paper"])
+
+
+def learning_rate(settings, t, steps):
+    return settings.lr * rate_factor(t, steps, settings.warmup, settings.decay, settings.cooldown)
 
 
 def test_the_published_recipe():

@@ -19,13 +19,13 @@ WRITES = 8  # in two epochs: the vocabulary and run.json, then twice the best we
 # Trains without pictures. At the write whose number is given, it asks to be killed before the file has its name.
 VICTIM = """
 import importlib, itertools, os, sys
-from models.training.commands import main
+from models.workshop.commands import main
 model, fatal, pictures, *words = sys.argv[1:]
 for name in pictures.split():
-    setattr(importlib.import_module(f"models.{model}.train"), name, lambda *_: None)
+    setattr(importlib.import_module(f"models.workshop.{model}.train"), name, lambda *_: None)
 writes, fsync = itertools.count(), os.fsync
 os.fsync = lambda file: (print(flush=True), input()) if next(writes) == int(fatal) else fsync(file)
-parser = importlib.import_module(f"models.{model}.__main__").make_parser()
+parser = importlib.import_module(f"models.workshop.{model}.parser").make_parser()
 print(flush=True)
 sys.exit(main(parser, words))
 """
@@ -34,7 +34,7 @@ sys.exit(main(parser, words))
 @pytest.fixture
 def train(model, tmp_path, monkeypatch):
     for name in PICTURES[model]:
-        monkeypatch.setattr(f"models.{model}.train.{name}", lambda *_: None)
+        monkeypatch.setattr(f"models.workshop.{model}.train.{name}", lambda *_: None)
     return [*tiny(model, tmp_path), "--epochs", 2, "--resume", "--out"]
 
 

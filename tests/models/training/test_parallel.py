@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from models.training.state import State
+from models.workshop.state import State
 from tests.models.commands import losses, result, start, tiny
 
 under_mpi = pytest.mark.skipif(
@@ -48,10 +48,11 @@ def test_without_mpi_nothing_imports_it(tmp_path):
 @pytest.mark.slow
 @under_mpi
 @pytest.mark.parametrize("model", ["ateam", "fabir"])
-def test_several_processes_follow_one_and_a_run_resumes_with_another_number(model, tmp_path):
+@pytest.mark.parametrize("preset", ["default", "fast"])
+def test_several_processes_follow_one_and_a_run_resumes_with_another_number(model, preset, tmp_path):
     # Batches of 7, 7, 6 and of 3, 3, 2: uneven shares, and for FABIR a process with none. Both tables go by rows.
-    train = [*tiny(model, tmp_path), "--dropout", 0, "--epochs", 3, "--resume", "--out"]
-    alone = result(model, *train, tmp_path / "one")
+    train = [*tiny(model, tmp_path), "--preset", preset, "--dropout", 0, "--epochs", 3, "--resume", "--out"]
+    alone = result(model, *train, tmp_path / "one", "--max-steps", 9)
     for count, steps in ((2, 4), (3, 9)):
         status, out, err = together(count, model, *train, tmp_path / "several", "--max-steps", steps)
         assert status == 0, err

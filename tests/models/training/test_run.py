@@ -123,13 +123,14 @@ def without_privileges():
 
 
 @pytest.mark.skipif(os.name != "posix", reason="Windows has no read-only folders")
-def test_a_read_only_folder_answers_but_takes_no_training(trained):
+def test_a_read_only_folder_answers_but_takes_no_training(trained, monkeypatch):
     with tempfile.TemporaryDirectory() as scratch:  # pytest's own folders are closed to other users
         folder = shutil.copytree(trained, Path(scratch, "run"))
         table = shutil.copy(trained.parent / "reviews.csv", scratch)
         before, asked = contents(folder), result("ateam", "ask", folder, "good")
         for path in (*folder.iterdir(), folder, Path(table), Path(scratch)):
             path.chmod(0o555)
+        monkeypatch.setattr("models.shipped.FOLDER", Path(scratch))  # the clone, too, may be closed to other users
         with without_privileges():
             assert result("ateam", "ask", folder, "good") == asked
             for out in (folder, folder.with_name("new")):

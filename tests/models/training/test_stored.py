@@ -14,7 +14,7 @@ import pytest
 
 from data.examples import Question, Task
 from data.features import Features
-from models.ateam.tasks import fingerprint
+from models.workshop.ateam.tasks import fingerprint
 from tests.models.commands import losses, refusal, result, run
 
 pytestmark = pytest.mark.usefixtures("no_pictures")

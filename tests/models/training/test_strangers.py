@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from models.training.state import State, from_bytes, to_bytes
+from models.workshop.state import State, from_bytes, to_bytes
 from tests.models.commands import refusal, result, run, write_reviews
 
 pytestmark = pytest.mark.usefixtures("no_pictures")
@@ -118,7 +118,7 @@ def test_other_runs_are_read_only_when_the_user_names_them():
 @pytest.mark.parametrize("name", ["hidden", "embed", "units"])
 @pytest.mark.parametrize("words", [ASK, RESUME])
 def test_a_huge_size_is_refused_before_the_model_is_built(name, words, monkeypatch):
-    monkeypatch.delattr("models.extras.TEAMS")
+    monkeypatch.delattr("models.extras.teams.TEAMS")
     edit(RUN / "run.json", "settings", **{name: 900_000})
     assert "too small for the model" in refusal("ateam", *words)
 

@@ -11,16 +11,17 @@ from PIL import Image
 
 from data.errors import InputError
 from data.features import load
-from models.vision import command, encode_picture
+from models.vision import encode_picture
 from models.vision.encoder import Encoder
-from models.vision.journal import open_journal
+from models.workshop.ateam import features as command
+from models.workshop.ateam.journal import open_journal
 from tests.models.vision.weights import picture
 
 # os._exit, like kill -9, runs no clean-up of any kind.
 DIE_AT_THE_SIXTH_PICTURE = """
 import argparse, itertools, os
 from data.pictures import Picture
-from models.vision import command
+from models.workshop.ateam import features as command
 count, real = itertools.count(1), Picture.open
 Picture.open = lambda picture: os._exit(9) if next(count) == 6 else real(picture)
 command._COMMIT_EVERY = 2

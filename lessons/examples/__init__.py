@@ -1,0 +1,1 @@
+"""Whole programs of one page. `python -m lessons copy` hands them out."""

@@ -1,0 +1,51 @@
+"""Train an Attention Team, from the data to its score. It takes about a minute.
+
+    python -m lessons.examples.train_team
+
+Each step names the file that does the work. Copy this page and change it.
+"""
+
+import nn
+from data.synthetic import sentiment, shapes
+from models.ateam import recipe
+from models.ateam.inputs import Inputs, Lexicon
+from models.ateam.model import AttentionTeam
+from models.ateam.scores import Exam, evaluate
+from models.training import plain
+
+# 1. The data: generated film reviews, and questions about generated pictures.
+# Every example is a Question with one answer (data/examples.py).
+# For real reviews: `from data import sst`, and `reviews = sst.load(None)`.
+reviews = sentiment.generate()
+picture_questions, pictures = shapes.generate()
+features = shapes.encode(pictures)  # 2048 numbers for each picture
+questions = reviews.train + picture_questions.train
+held_out = {task.name: task.validation for task in (reviews, picture_questions)}
+
+# 2. Give every word and every answer a number (models/ateam/inputs.py).
+lexicon = Lexicon.learn(questions, features)
+inputs = Inputs(questions, lexicon, features)
+exam = Exam(held_out, lexicon, features)  # the questions that are only for scoring
+
+# 3. The model: two GRUs and their leader (models/ateam/model.py).
+nn.manual_seed(0)
+model = AttentionTeam(
+    words=len(lexicon.words) + 1,  # one more for unknown words
+    answers=len(lexicon.answers),
+    embed=300,
+    hidden=100,
+    units=2,
+    image_width=features.vectors.shape[1],
+)
+
+# 4. The recipe: the batches, the loss, Adam and its rate (models/ateam/recipe.py).
+recipe.start_output_bias(model, inputs)
+job = recipe.make_job(model, inputs, lambda: evaluate(model, exam), epochs=8, lr=1e-3)
+
+# 5. The loop (models/training/plain.py). For each batch it calls zero_grad, the loss,
+# backward and Adam's step (nn/adam.py). After each epoch it evaluates.
+checks = plain.train(job)
+
+# 6. The score: the accuracy on the held-out questions (models/ateam/scores.py).
+for epoch, check in enumerate(checks, 1):
+    print(f"epoch {epoch}: {check['summary']}")

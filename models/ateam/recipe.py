@@ -1,0 +1,102 @@
+"""How an Attention Team is trained: its first weights, its batches, its loss and its schedules."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import nn
+from data.batches import shuffled
+from data.vocabulary import Vocabulary
+from models.ateam.inputs import Inputs, Lexicon
+from models.ateam.model import AttentionTeam
+from models.training.plain import Check, Job, Optimizers
+from nn.backend import to_device
+
+# Arguments for `make_job`. The defaults follow the paper, and these reach its scores in minutes.
+FAST: dict[str, Any] = {"optimizer": "muon", "lr": 0.006, "decay": "linear", "dropout": 0.3, "anneal": 1.0, "epochs": 7}
+
+
+def start_output_bias(model: AttentionTeam, inputs: Inputs) -> None:
+    """Start by guessing each answer as often as it occurs. If the team has to learn that, its units saturate."""
+    assert model.output.bias is not None
+    counts = np.bincount(inputs.answers[inputs.answers >= 0], minlength=model.output.bias.size) + 0.1
+    model.output.bias.data = to_device(np.log(counts / counts.sum()), np.float32)
+
+
+def start_from_glove(model: AttentionTeam, lexicon: Lexicon, words: list[str], vectors: np.ndarray) -> None:
+    """Put these words' vectors in the first columns of L. Training then changes them like any other weight."""
+    for L in (part.weight for part in model.modules() if isinstance(part, nn.Embedding)):
+        start = L.numpy()
+        start[Vocabulary(lexicon.words).ids(words), : vectors.shape[1]] = vectors
+        L.data = to_device(start)
+
+
+def make_job(
+    model: AttentionTeam,
+    inputs: Inputs,
+    evaluate: Callable[[], Check],
+    *,
+    epochs: float = 8,
+    batch_size: int | None = None,
+    optimizer: str = "adam",  # or "muon"
+    lr: float = 1e-3,
+    decay: str = "halve",  # or "linear"
+    dropout: float = 0.5,
+    anneal: float = 0.7,  # after each epoch, the dropout rate is multiplied by this
+    seed: int = 0,
+) -> Job:
+    usable = np.flatnonzero(inputs.answers >= 0)  # the questions whose answer the model can give
+    batch_size = batch_size or default_batch_size(len(usable))
+    per_epoch = math.ceil(len(usable) / batch_size)
+    steps = math.ceil(epochs * per_epoch)
+
+    def batches(epoch: int) -> list[np.ndarray]:
+        # Each batch is sorted by length, so that threads which share it get about the same number of words.
+        drawn = [usable[batch] for batch in shuffled(len(usable), batch_size, seed, epoch)]
+        return [batch[np.argsort(inputs.lengths[batch], kind="stable")] for batch in drawn]
+
+    def loss(batch: np.ndarray, step: int) -> nn.Tensor:
+        logits, _ = model(inputs.batch(batch))
+        return nn.cross_entropy(logits, inputs.answers[batch])
+
+    def rate(step: int, checks: list[Check]) -> float:
+        if decay == "linear":  # up over the first 3% of the steps, and down over the last 70%
+            return lr * min((step + 1) / (0.03 * steps), 1, (steps - step) / (0.7 * steps))
+        return halved_rate(lr, [check["score"] for check in checks])
+
+    def anneal_dropout(step: int) -> None:
+        model.dropout.p = dropout * min(anneal, 1) ** (step // per_epoch)
+
+    return Job(
+        model,
+        muon_and_adam(model) if optimizer == "muon" else nn.Adam(model.parameters()),
+        batches=batches,
+        loss=loss,
+        rate=rate,
+        evaluate=evaluate,
+        seed=seed,
+        steps=steps,
+        check_every=per_epoch,
+        smallest_share=32,
+        before_step=anneal_dropout,
+    )
+
+
+def muon_and_adam(model: AttentionTeam) -> Optimizers:
+    """Muon moves W and the matrices of the GRUs. Adam moves the rest, such as the word vectors and the output layer."""
+    grus = [part for part in model.modules() if isinstance(part, nn.GRU)]
+    matrices = [model.W.weight, *(weight for gru in grus for weight in (gru.w_x, gru.w_h))]
+    others = [p for p in model.parameters() if p not in set(matrices)]
+    return Optimizers(muon=nn.Muon(matrices, weight_decay=0.1), adam=nn.Adam(others))
+
+
+def halved_rate(first: float, scores: list[float]) -> float:
+    """The paper's schedule: halve the rate after each epoch whose validation accuracy is not the best so far."""
+    return first / 2 ** sum(score <= max(scores[:i]) for i, score in enumerate(scores) if i)
+
+
+def default_batch_size(examples: int) -> int:
+    """The power of two nearest √examples / 2, so that a small table also gets enough steps."""
+    return min(256, max(8, 2 ** round(math.log2(examples) / 2 - 1)))

@@ -1,0 +1,98 @@
+"""The training loop of lesson 5, for any model. A model's recipe.py describes its training as a Job."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+import nn
+from nn.backend import Array, seeded
+
+Check = dict[str, Any]  # the result of one evaluation. It has a "score", where higher is better, and a "summary"
+
+
+@dataclass
+class Job:
+    """All that a training loop needs to know about a model and its data."""
+
+    model: nn.Module
+    optimizer: "nn.Adam | Optimizers"
+    batches: Callable[[int], list[np.ndarray]]  # the batches of an epoch; each has one row for each example
+    loss: Callable[[np.ndarray, int], nn.Tensor]  # the mean loss of a batch, at a step
+    rate: Callable[[int, list[Check]], float]  # the learning rate at a step, after these evaluations
+    evaluate: Callable[[], Check]
+    seed: int  # of the dropout masks
+    steps: int
+    check_every: int  # steps from one evaluation to the next
+    clip: float | None = None  # the largest norm of the gradient
+    smallest_share: int = 8  # if threads share a batch, each gets at least this many examples
+    before_step: Callable[[int], None] = lambda step: None  # for other schedules, such as the dropout rate's
+
+
+def plain_step(job: Job, batch: np.ndarray, step: int, checks: list[Check]) -> Array:
+    """Update the weights once, and return the loss."""
+    job.before_step(step)
+    job.model.zero_grad()
+    loss = job.loss(batch, step)
+    loss.backward()
+    if job.clip:
+        nn.clip_grad_norm_(job.model.parameters(), job.clip)
+    job.optimizer.lr = job.rate(step, checks)
+    job.optimizer.step()
+    return loss.data
+
+
+def train(job: Job, take_step: Callable[..., Array] = plain_step) -> list[Check]:
+    """Take all the steps, and return the evaluations. Dropout is off at the end."""
+    checks: list[Check] = []
+    with seeded(job.seed), tqdm(all_batches(job), total=job.steps, unit="step", mininterval=1) as progress:
+        job.model.train()
+        for step, (_, batch) in enumerate(progress):
+            loss = float(take_step(job, batch, step, checks))
+            if not np.isfinite(loss):
+                raise FloatingPointError(f"the loss is {loss} at step {step + 1}; try a lower learning rate")
+            progress.set_postfix(loss=f"{loss:.3f}", refresh=False)
+            if (step + 1) % job.check_every == 0 or step + 1 == job.steps:
+                checks.append(evaluate(job))
+    job.model.eval()
+    return checks
+
+
+def all_batches(job: Job) -> Iterator[tuple[float, np.ndarray]]:
+    """Each step's batch, with the number of epochs that are done after it."""
+    epochs = enumerate(map(job.batches, count()))
+    batches = ((epoch + i / len(some), batch) for epoch, some in epochs for i, batch in enumerate(some, 1))
+    return (batch for _, batch in zip(range(job.steps), batches))
+
+
+@nn.no_grad()
+def evaluate(job: Job) -> Check:
+    """Evaluate with dropout off, and then turn it on again."""
+    job.model.eval()
+    check = job.evaluate()
+    job.model.train()
+    return check
+
+
+class Optimizers:
+    """Several optimisers that are used as one, with one learning rate. Each moves its own parameters."""
+
+    def __init__(self, **parts: Any) -> None:
+        self.parts = parts
+        self.parameters = [p for part in parts.values() for p in part.parameters]
+        self.lr = 0.0
+
+    def step(self, map: Callable = map) -> None:
+        for part in self.parts.values():
+            part.lr = self.lr
+            part.step(map)
+
+    def state_dict(self) -> dict[str, np.ndarray]:
+        return {f"{name}/{key}": x for name, part in self.parts.items() for key, x in part.state_dict().items()}
+
+    def load_state_dict(self, state: Mapping[str, np.ndarray]) -> None:
+        for name, part in self.parts.items():
+            part.load_state_dict({key.partition("/")[2]: x for key, x in state.items() if key.startswith(f"{name}/")})

@@ -1,0 +1,96 @@
+"""The `features` command: encode each picture once, into one file."""
+
+import argparse
+import sys
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from data.errors import InputError
+from data.features import WIDTH, Features, load, save
+from data.pictures import Picture, find_pictures
+from models.vision.encoder import NETWORKS, Encoder
+from models.workshop.ateam.journal import Journal, open_journal
+from models.workshop.commands import Result
+
+_COMMIT_EVERY = 16  # pictures; a crash loses at most this many
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("images", nargs="+", type=Path, metavar="IMAGES", help="folders, zips or single pictures")
+    parser.add_argument("--out", required=True, type=Path, metavar="FILE", help="the features file to make or update")
+    parser.add_argument("--encoder", choices=list(NETWORKS), default="resnet50", help="default: %(default)s")
+    parser.add_argument("--weights", type=Path, metavar="FILE", help="a .safetensors file to use, and not download")
+
+
+def command(arguments: argparse.Namespace) -> Result:
+    values = run(arguments)
+    return Result(values, "\n".join(f"{name}: {value}" for name, value in values.items()))
+
+
+def run(arguments: argparse.Namespace) -> dict:
+    out: Path = arguments.out
+    pictures = find_pictures(arguments.images)
+    encode = Encoder(arguments.encoder, arguments.weights)
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{out}: cannot make its folder: {error.strerror}") from None
+    if out.exists():
+        _check_replaceable(out, encode.identity, pictures)
+
+    with open_journal(out.with_name(f"{out.name}.partial"), encode.identity) as journal:
+        if out.exists():
+            _reuse(load(out), journal)
+        checksums: dict[str, int] = {}
+        skipped, encoded = [], 0
+        for picture in tqdm(pictures, unit=" pictures", mininterval=0.5 if sys.stderr.isatty() else 30):
+            try:
+                checksum = picture.checksum()
+                if journal.get(picture.name, checksum) is None:
+                    journal.put(picture.name, checksum, encode(picture.open()))
+                    encoded += 1
+                    if encoded % _COMMIT_EVERY == 0:
+                        journal.commit()
+                checksums[picture.name] = checksum
+            except InputError as error:
+                tqdm.write(f"skipped {error}", file=sys.stderr)
+                skipped.append(picture.name)
+        journal.commit()
+        if checksums:
+            vectors = np.empty((len(checksums), WIDTH), np.float32)  # the only copy in memory
+            for row, (name, checksum) in enumerate(checksums.items()):
+                vectors[row] = journal.get(name, checksum)
+            save(out, Features(list(checksums), vectors, encode.identity, list(checksums.values())))
+    if not checksums:
+        raise InputError(f"{out}: not written, since none of the pictures could be read")
+    return {
+        "out": str(out),
+        "encoder": encode.identity,
+        "pictures": len(checksums),
+        "encoded": encoded,
+        "skipped": skipped,
+    }
+
+
+def _check_replaceable(out: Path, encoder: str, pictures: list[Picture]) -> None:
+    """An existing file is replaced only by features from the same encoder, for the same pictures or more."""
+    try:
+        old = load(out)
+    except InputError as error:
+        raise InputError(
+            f"--out {out} exists and is left alone: {'it is a folder' if out.is_dir() else error}"
+        ) from None
+    if old.encoder != encoder:
+        raise InputError(f"--out {out} holds features from {old.encoder}, not {encoder}; choose another file")
+    if lost := set(old.names) - {picture.name for picture in pictures}:
+        raise InputError(
+            f"--out {out} would lose {len(lost)} of its pictures, such as {min(lost)!r};"
+            " name those too, or choose another file"
+        )
+
+
+def _reuse(old: Features, journal: Journal) -> None:
+    for name, checksum, vector in zip(old.names, old.checksums, old.vectors):
+        journal.put(name, checksum, vector)

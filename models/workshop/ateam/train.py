@@ -1,0 +1,130 @@
+"""The `train` command: from the flags to the team's recipe, and from the finished run to its report."""
+
+import argparse
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+
+import nn
+from data import glove
+from data.errors import InputError
+from data.examples import Question, Task
+from data.features import Features
+from models.ateam import recipe
+from models.ateam.inputs import Inputs, Lexicon
+from models.ateam.scores import Exam, evaluate
+from models.extras.pretrained import PretrainedUnits
+from models.workshop import loop, threads
+from models.workshop.ateam import tasks as data_flags
+from models.workshop.ateam.evaluate import describe
+from models.workshop.ateam.plots import draw_attention
+from models.workshop.ateam.settings import Settings
+from models.workshop.ateam.team import Team, build
+from models.workshop.commands import Result
+from models.workshop.group import ALONE, Group
+from models.workshop.messages import command_line
+from models.workshop.plots import draw_curves
+from models.workshop.recorded import choose
+from models.workshop.run import LATEST, Run, find_resumed, new_folder
+from models.workshop.settings import path_or_none
+
+
+def command(arguments: argparse.Namespace) -> Result:
+    folder = arguments.out or new_folder("ateam")
+    settings = choose(Settings, arguments, find_resumed(folder, "ateam", arguments.resume))
+    settings.check()  # before the wait for the data
+    return train(settings, *data_flags.load(settings), folder, arguments.resume, arguments.max_steps, arguments.group)
+
+
+def train(
+    settings: Settings,
+    tasks: list[Task],
+    features: Features | None,
+    folder: Path,
+    resume: bool = False,
+    max_steps: int | None = None,
+    group: Group = ALONE,
+) -> Result:
+    questions = [q for task in tasks for q in task.train]
+    settings = replace(settings, batch_size=settings.batch_size or recipe.default_batch_size(len(questions)))
+    team, inputs = _start(settings, questions, features, folder)
+    exam = Exam({task.name: task.validation for task in tasks}, team.lexicon, features)
+    job = team.job(inputs, lambda: evaluate(team.model, exam, threads.spread))
+    run = Run(folder, "ateam", asdict(settings), data_flags.fingerprint(tasks, features), asdict(team.lexicon))
+
+    parameters = sum(p.size for p in team.model.parameters())
+    recurrent = sum(p.size for part in team.model.modules() if isinstance(part, nn.GRU) for p in part.parameters())
+    notes = _introduce(settings, tasks, inputs, team.lexicon, parameters, recurrent)
+    loop.train(job, run, resume, max_steps, notes, group)
+    if group.rank:
+        return Result({}, "")
+
+    run.load_best(team.model.eval())
+    metrics = run.metrics()
+    checks = metrics["checks"] or [job.evaluate()]  # Ctrl-C saves without evaluating
+    best = next(check for check in reversed(checks) if run.is_best(check, checks))
+    marks = {name: value for name, value in best.items() if name not in ("step", "score", "summary")}
+    draw_curves(run, lambda check: check["accuracy"], "Validation accuracy")
+    draw_attention(marks["attention"], folder / "attention.png")
+    about = {"parameters": parameters, "recurrent_parameters": recurrent, "run": str(folder)}
+    sample = min((q.text for q in exam.questions[:50]), key=lambda text: abs(len(text) - 40))
+    text = (
+        f"Validation accuracy of the {settings.keep} checkpoint:\n{describe(marks)}\n"
+        f"The run and its pictures are in {folder}. Next, try:\n  {command_line('ateam', 'ask', folder, sample)}"
+    )
+    return Result(marks | about | {"steps": metrics["steps"], "seconds": metrics["seconds"]}, text)
+
+
+def _start(
+    settings: Settings, questions: list[Question], features: Features | None, folder: Path
+) -> tuple[Team, Inputs]:
+    """The team before its first step. A run with a checkpoint needs none of the files that it started from."""
+    if features and not (features.rows(q.image for q in questions) >= 0).any():
+        raise InputError(f"{settings.features}: holds none of the pictures that the training questions name")
+    lexicon = Lexicon.learn(questions, features, **settings.arguments_for(Lexicon.learn))
+    has_checkpoint = (folder / LATEST).exists()
+    if settings.start_from:
+        earlier = Team.open(folder, with_weights=False) if has_checkpoint else Team.open(settings.start_from)
+        team = earlier.continued(settings, earlier.lexicon.extended(lexicon))
+        return team, Inputs(questions, team.lexicon, features)
+
+    model, inputs = build(settings, lexicon), Inputs(questions, lexicon, features)
+    recipe.start_output_bias(model, inputs)
+    if isinstance(model, PretrainedUnits) and not has_checkpoint:
+        for unit, path in enumerate(settings.units_from):
+            earlier = Team.open(path)
+            model.adopt(unit, lexicon, earlier.model, earlier.lexicon, Path(path))
+    if settings.glove and not has_checkpoint:
+        recipe.start_from_glove(model, lexicon, *_read_glove(settings, lexicon))
+    return Team(model, settings, lexicon, Run(folder, "ateam", {}, "", {})), inputs
+
+
+def _read_glove(settings: Settings, lexicon: Lexicon) -> tuple[list[str], np.ndarray]:
+    path = path_or_none(str(settings.glove)) or glove.download()
+    words, vectors = glove.load(path, only=set(lexicon.words))
+    if not words:
+        raise InputError(f"{path}: has none of the training questions' words")
+    if (width := vectors.shape[1]) > settings.embed:
+        raise InputError(f"{path}: has vectors of width {width}, so --embed must be at least that")
+    return words, vectors
+
+
+def _introduce(
+    settings: Settings, tasks: list[Task], inputs: Inputs, lexicon: Lexicon, parameters: int, recurrent: int
+) -> list[str]:
+    lines = []
+    if settings.is_built_in():
+        lines.append("No data flag was given, so this trains on the built-in generated tasks.")
+    for task in tasks:
+        lines.append(f"{task.name}: {len(task.train):,} to train on, {len(task.validation):,} to validate on")
+    named = np.array([q.image is not None for task in tasks for q in task.train])
+    if named.any() and lexicon.encoder is None:
+        reason = "The pictures are hidden" if settings.hide_pictures else "No --features were given"
+        lines.append(f"{reason}, so this trains on the questions alone.")
+    elif missing := (named & (inputs.image_rows < 0)).sum():
+        lines.append(f"{missing:,} of {named.sum():,} training questions have no picture, and get the zero vector.")
+    if rare := (inputs.answers < 0).sum():
+        lines.append(f"{rare:,} training questions are left out: their answers are beyond --max-answers.")
+    sizes = f"{len(lexicon.words):,} words, {len(lexicon.answers):,} answers, batches of {settings.batch_size}"
+    return [*lines, f"{sizes}; {parameters:,} parameters, {recurrent:,} of them in the GRUs"]

@@ -1,0 +1,1 @@
+"""Runs that test the papers' claims. docs/results.md reports the results."""

@@ -1,0 +1,31 @@
+"""How a run becomes a shipped model."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from models.workshop.fabir import vectors
+from models.workshop.fabir.reader import load_glove
+from models.workshop.run import BEST, Run
+from models.workshop.settings import DOWNLOAD
+from models.workshop.state import from_bytes
+
+# With no "glove", a command asks for the file. It does not download 862 MB without being told to.
+_OFFICIAL: dict[str, object] = {"sst": DOWNLOAD, "vqa": DOWNLOAD, "squad": [], "glove": None}
+
+
+def pack(model: str, folder: Path, out: Path, with_vectors: bool = False) -> None:
+    """Write the best weights in float16, without the optimiser's state or the paths of the training machine.
+
+    `with_vectors` adds a compact copy of a reader's GloVe file.
+    """
+    run = Run.open(folder, model)
+    with np.errstate(over="raise"):
+        weights = {name: x.astype(np.float16) for name, x in from_bytes((run.folder / BEST).read_bytes())[0].items()}
+    official = {name: value for name, value in _OFFICIAL.items() if run.settings.get(name)}
+    packed = replace(run, settings=run.settings | official)
+    if with_vectors and (glove := load_glove(run.settings["glove"])):
+        packed.vectors = vectors.compress(glove)
+    packed.export(out, weights, run.metrics())
+    (out / ".lock").unlink(missing_ok=True)
