@@ -8,7 +8,7 @@
 #
 # **Can each weight find a step of the right size by itself?**
 #
-# Both models of this course are trained by one answer to that, from Kingma and Ba's "Adam: A Method for Stochastic
+# Both papers' models were trained by one answer to that, from Kingma and Ba's "Adam: A Method for Stochastic
 # Optimization". It is five lines long, and we shall build it a line at a time.
 
 # %%
@@ -346,6 +346,137 @@ print("nn's:", path[-1])
 assert np.allclose(path, ours)
 
 # %% [markdown]
+# ## Optional: Muon, an optimiser for matrices
+#
+# This section needs the singular value decomposition. Nothing later depends on it, but the course's fastest recipe,
+# `--preset fast`, uses it. The method is from Jordan et al., "Muon: An optimizer for hidden layers in neural networks".
+#
+# Adam gives every *element* a step of about the same size. But most weights form a matrix $W$, and what matters is how
+# the layer's output $W x$ changes. Write the gradient $G$ of that matrix as its **singular value decomposition** (SVD):
+#
+# $$
+# G = U S V^\top = \sum_k s_k \, u_k v_k^\top.
+# $$
+#
+# The $v_k$ are directions of the input, at right angles to each other and of length 1. The $u_k$ are such directions of
+# the output. Each *singular value* $s_k \ge 0$ says how strongly the gradient connects $v_k$ to $u_k$. Usually a few of
+# them are much larger than the rest. Descent then learns in those few directions, and hardly moves in the others. It is
+# the narrow valley again, but the valley does not lie along the axes, so Adam cannot remove it.
+#
+# **Which step is best?** Let the step be $W \leftarrow W - \eta X$. For a small $\eta$, the loss falls by $\eta$ times
+#
+# $$
+# \sum_{i,j} G_{ij} X_{ij} = \sum_k s_k \, u_k^\top X v_k.
+# $$
+#
+# To keep the step safe, we ask that $X$ makes no vector longer: $\lVert X x \rVert \le \lVert x \rVert$. Then each
+# $u_k^\top X v_k$ is at most 1, and the sum is at most $\sum_k s_k$. It reaches that value if $X v_k = u_k$ for every
+# $k$. So the best step keeps the directions of $G$, and sets all its singular values to 1:
+#
+# $$
+# X = U V^\top.
+# $$
+#
+# This is called *orthogonalising* $G$.
+#
+# **How can we get it without an SVD**, which is slow? Use $U^\top U = I$ and $V^\top V = I$. If $X = U S V^\top$, then
+#
+# $$
+# A = X X^\top = U S^2 U^\top, \qquad A X = U S^3 V^\top, \qquad A^2 X = U S^5 V^\top.
+# $$
+#
+# So three matrix products apply a polynomial to each singular value, and leave $U$ and $V$ as they are:
+#
+# $$
+# a X + (b A + c A^2) X = U \, p(S) \, V^\top, \qquad p(s) = a s + b s^3 + c s^5.
+# $$
+#
+# First divide $G$ by its norm, which is $\sqrt{\sum_k s_k^2}$, so that no singular value is above 1. Then apply $p$
+# five times. This is a *Newton–Schulz iteration*. Muon's $p$ multiplies a small $s$ by 3.4 in each round.
+
+
+# %%
+def polynomial(s):
+    return 3.4445 * s - 4.775 * s**3 + 2.0315 * s**5
+
+
+singular = start = np.geomspace(1e-3, 1, 500)
+for rounds in range(1, 6):
+    singular = polynomial(singular)
+    if rounds in (1, 3, 5):
+        plt.semilogx(start, singular, label=f"after round {rounds}")
+plt.axhline(1, color=draw.GREY, linestyle=":")
+plt.xlabel("singular value at the start")
+plt.ylabel("singular value")
+plt.legend()
+plt.show()
+
+# %% [markdown]
+# After five rounds, every value from 0.002 to 1 is between 0.68 and 1.21. They do not reach exactly 1, and they do not
+# need to. Here is the engine's code, and a check against NumPy's SVD. The gradient's singular values differ by a factor
+# of 100.
+
+# %%
+lessons.show(nn.muon.orthogonalise)
+
+# %%
+U, _, Vt = np.linalg.svd(np.random.default_rng(0).normal(size=(4, 6)), False)
+G = U @ np.diag([10, 2, 0.5, 0.1]) @ Vt
+X = nn.muon.orthogonalise(G)
+print("Uᵀ X V:", U.T @ X @ Vt.T + 1e-12, sep="\n")
+
+singular = np.array([10, 2, 0.5, 0.1]) / np.linalg.norm(G)
+for _ in range(5):
+    singular = polynomial(singular)
+assert np.allclose(X, U @ np.diag(singular) @ Vt, atol=1e-5)
+
+# %% [markdown]
+# The result is diagonal, so the directions have not changed, and all four values are near 1.
+#
+# Muon orthogonalises the momentum, which is less noisy than one gradient. With $\beta = 0.95$, one step is
+#
+# $$
+# \begin{aligned}
+# M &\leftarrow \beta M + G \\
+# X &= \mathrm{orthogonalise}(G + \beta M) \\
+# W &\leftarrow (1 - \eta \lambda) \, W - \eta \cdot 0.2 \sqrt{n} \, X.
+# \end{aligned}
+# $$
+#
+# Here $n$ is the longer side of the matrix. The elements of $U V^\top$ have a root mean square of $1 / \sqrt{n}$, so
+# this factor makes it 0.2, about as in Adam's steps. One learning rate then suits both optimisers (Liu et al., "Muon is
+# Scalable for LLM Training"). The number $\lambda$ is the *weight decay*: it shrinks $W$ a little at every step. Biases
+# and word vectors are not matrices that multiply an input, so they stay with Adam.
+#
+# Let us compare the two on a linear layer whose inputs are 100 times larger in some directions than in others. The
+# directions are random, so they do not lie along the axes. We try three rates for each optimiser.
+
+
+# %%
+def final_loss(make_optimiser, lr):
+    random = np.random.default_rng(0)
+    directions, _ = np.linalg.qr(random.normal(size=(30, 30)))
+    x = random.normal(size=(200, 30)) * np.geomspace(0.01, 1, 30) @ directions
+    y = x @ random.normal(size=(30, 30))
+    W = nn.Tensor(np.zeros((30, 30)), requires_grad=True)
+    optimiser = make_optimiser([W])
+    for step in range(100):
+        optimiser.zero_grad()
+        loss = ((x @ W - y) ** 2).mean()
+        loss.backward()
+        optimiser.lr = lr * (1 - step / 100)
+        optimiser.step()
+    return loss.item()
+
+
+rivals = {"Adam": nn.Adam, "Muon": lambda weights: nn.Muon(weights, weight_decay=0)}
+for name, make in rivals.items():
+    print(name, *(f"  rate {lr}: {final_loss(make, lr):.5f}" for lr in (0.3, 1, 3)))
+
+# %% [markdown]
+# At its best rate, Muon's loss is more than ten times lower than Adam's. This problem was made to suit it. On FABIR the
+# gain is smaller, but it is real: see `docs/results.md`.
+#
 # ## Exercises
 #
 # ### Exercise 1 (derive): a weight that is seldom used

@@ -21,13 +21,14 @@ import nn
 from data import squad_score
 from data.examples import Reading
 from data.synthetic import reading
+from data.windows import draw_windows
 from lessons import draw
-from models import shipped
+from models import fabir
 from models.fabir import spans
+from models.fabir.answers import evaluate
 from models.fabir.config import Config
 from models.fabir.inputs import Inputs, Lexicon, Tokens
 from models.fabir.model import Fabir
-from models.fabir.reader import Reader
 from models.fabir.selector import Selector
 
 rng = np.random.default_rng(0)
@@ -405,13 +406,76 @@ draw_cross_attention(limit=0.6)
 # an exact match of 67.6. And these are single runs: try another `seed` in `new_model`, and the curves will part at
 # another step.
 #
+# ## Train on windows
+#
+# A step costs time for every token that it reads. But an example teaches only two things, a start and an end, however
+# long its passage is. A passage of SQuAD has about 140 tokens, and most of them have nothing to do with the question.
+#
+# So at first, train on a **window**: a short part of the passage that holds the answer. For the same number of tokens,
+# a step then sees several times as many questions. The window must be drawn at random. If the answer were always in the
+# middle, the model would learn to point at the middle. Here are three windows for one question.
+
+# %%
+long_train = []
+for k in range(len(train) - 3):  # put each passage among three others
+    before = "".join(r.passage + " " for r in train[k + 1 : k + 1 + k % 4])
+    after = "".join(" " + r.passage for r in train[k + 1 + k % 4 : k + 4])
+    r = train[k]
+    long_train.append(Reading(str(k), before + r.passage + after, r.question, r.answers, len(before) + r.answer_start))
+long_tokens = Tokens(long_train[:-110])
+long_inputs = Inputs(long_tokens, lexicon, glove=None)
+long_exam = Inputs(Tokens(long_train[-100:]), lexicon, glove=None)
+lengths = np.array([len(passage) for passage in long_tokens.passages])
+gold_spans = np.array([long_tokens.gold_span(k) for k in range(len(lengths))])
+
+print(f"{lengths.mean():.0f} tokens in a passage.", long_train[1].question)
+for begin, stop in draw_windows(lengths[[1, 1, 1]], gold_spans[[1, 1, 1]], 20, np.random.default_rng(0)):
+    print(" ", *(long_tokens.spellings[t] for t in long_tokens.passages[1][begin:stop]))
+
+# %% [markdown]
+# Now train three times, with 60 steps of about 500 tokens: on whole passages, on windows, and on windows followed by
+# whole passages. The score is always on whole passages. **This cell takes about half a minute.**
+
+
+# %%
+def fit_on_windows(widths, tokens_per_step=500):
+    """`widths` has the width of the windows for each step."""
+    model, random, seen = new_model(identity_start=True), np.random.default_rng(0), 0
+    adam = nn.Adam(model.parameters(), betas=(0.9, 0.98))
+    for step, width in enumerate(widths):
+        size = tokens_per_step // (min(width, 95) + 5)  # the question has about 5
+        examples = np.arange(seen, seen + size) % len(lengths)
+        windows = draw_windows(lengths[examples], gold_spans[examples], width, random)
+        batch, seen = long_inputs.batch(examples, windows), seen + size
+        starts, ends = (gold_spans[examples] - windows[:, :1]).T  # in the window
+        adam.zero_grad()
+        spans.span_loss(model(batch), starts, ends, batch.passage_mask).backward()
+        nn.clip_grad_norm_(model.parameters(), 5)
+        adam.lr = 1e-3 * min((step + 1) / 15, 1, (len(widths) - step) / 30)
+        adam.step()
+    return f"{seen:5} questions seen, F1 {evaluate(model, long_exam)['f1']:3.0f}%"
+
+
+WHOLE = 1000  # wider than any passage
+print("whole passages:      ", fit_on_windows([WHOLE] * 60))
+print("windows:             ", fit_on_windows([20] * 60))
+print("windows, then whole: ", fit_on_windows([20] * 45 + [WHOLE] * 15))
+
+# %% [markdown]
+# For the same work, the windows show the model four times as many questions, and it learns sooner. But windows alone
+# are not enough. A window has few wrong answers to reject, and it has no late positions, so whole passages are new to
+# that model. A short last stage on whole passages teaches both. These are single runs, so your numbers may differ.
+#
+# `--preset fast` does the same on SQuAD, with windows of 32 tokens, then of 72, and then whole passages. Its code is in
+# `data/windows.py`. It also uses Muon, from lesson 6.
+#
 # ## Inside a reader that learnt from real data
 #
 # The course comes with a FABIR called `pretrained`, which learnt from SQuAD's questions about Wikipedia, from the
 # identity start and for less than one epoch. It has never seen this passage. Ask it some questions of your own.
 
 # %%
-trained = Reader.open(shipped.find("fabir", "pretrained"))
+trained = fabir.load("pretrained")
 story = "The bridge was designed by Maria Keller and opened in 1932. A storm closed it in 1950 for three weeks."
 asked = ["Who designed the bridge?", "When was the bridge opened?", "When was it closed?", "When was it shut?"]
 asked += ["How long was it closed for?", "Who painted the bridge?"]
