@@ -3,20 +3,27 @@
 import math
 from typing import Any
 
-from nn.backend import Array
+from nn.backend import Array, xp
+from nn.checks import booleans, takes_tensors
 from nn.graph import Grads
 from nn.softmax import probabilities
 from nn.tensor import Tensor, record
 
 
-def attention(q: Tensor, k: Tensor, v: Tensor, mask: Any = None) -> Tensor:
+@takes_tensors
+def attention(
+    q: Tensor, k: Tensor, v: Tensor, mask: Any = None, *, is_causal: bool = False
+) -> Tensor:
     """Y = A V, where A = softmax(S) over the keys and S = Q Kᵀ / √d.
 
-    q is (..., queries, d), k is (..., keys, d) and v is (..., keys, width). The mask broadcasts to
-    (..., queries, keys), and True means "may attend". A query that may attend to nothing gives zeros.
+    q is (..., queries, d), k is (..., keys, d) and v is (..., keys, width).
+    The mask broadcasts to (..., queries, keys), and True means "may attend".
+    A query that may attend to nothing gives zeros.
     """
-    if min(q.ndim, k.ndim, v.ndim) < 2 or q.shape[-1] != k.shape[-1] or k.shape[-2] != v.shape[-2]:
-        raise ValueError(f"q and k need one width, and k and v one length: got {q.shape}, {k.shape} and {v.shape}")
+    _check_shapes(q, k, v)
+    if is_causal:  # query i may attend only to the keys j ≤ i
+        causal = xp.arange(k.shape[-2]) <= xp.arange(q.shape[-2])[:, None]
+        mask = causal if mask is None else causal & booleans(mask)
     scale = 1 / math.sqrt(q.shape[-1])
     Q, K, V = q.data * scale, k.data, v.data  # scaling Q is cheaper than scaling S
     A = probabilities(Q @ K.swapaxes(-1, -2), -1, mask)  # (..., queries, keys)
@@ -32,3 +39,12 @@ def attention(q: Tensor, k: Tensor, v: Tensor, mask: Any = None) -> Tensor:
         return dQ, dK, dV
 
     return record(Y, (q, k, v), backward)
+
+
+def _check_shapes(q: Tensor, k: Tensor, v: Tensor) -> None:
+    are_matrices = min(q.ndim, k.ndim, v.ndim) >= 2
+    if not are_matrices or q.shape[-1] != k.shape[-1] or k.shape[-2] != v.shape[-2]:
+        raise ValueError(
+            "q and k need one width, and k and v one length:"
+            f" got {q.shape}, {k.shape} and {v.shape}"
+        )

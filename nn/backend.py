@@ -1,6 +1,7 @@
-"""Where arrays live and where randomness comes from: NumPy on the host, or CuPy on a GPU.
+"""Arrays and random numbers: from NumPy on the host, or from CuPy on a GPU.
 
-Ops write `xp.tanh(x)` and never learn which. Lengths and ids stay on the host, where checking them costs no wait.
+An op writes `xp.tanh(x)`, which works with either. Lengths and ids stay on the host,
+so that checking them does not wait for the GPU.
 """
 
 import math
@@ -20,12 +21,13 @@ _library: ModuleType = np
 
 class _CurrentLibrary:
     def __getattr__(self, name: str) -> Any:
-        found = vars(self)[name] = getattr(_library, name)  # remembered until `use` changes the library
+        # The name is remembered until `use` changes the library.
+        found = vars(self)[name] = getattr(_library, name)
         return found
 
 
 class _Generators(threading.local):
-    """Each thread has its own, so that its numbers do not depend on the pace of the others."""
+    """Each thread has its own, so that other threads do not change its numbers."""
 
     def __init__(self) -> None:
         self.host = np.random.default_rng()
@@ -37,9 +39,9 @@ _rng = _Generators()
 
 
 def use(device: str, index: int = 0) -> str:
-    """Keep new tensors on "cpu" or "cuda"; "auto" takes a GPU if there is one. Returns the device chosen.
+    """Put new tensors on "cpu" or "cuda". "auto" takes a GPU if there is one.
 
-    `index` picks among several GPUs, and wraps around.
+    Returns the device chosen. `index` picks among several GPUs, and wraps around.
     """
     global _library
     if device not in ("cpu", "cuda", "auto"):
@@ -48,11 +50,13 @@ def use(device: str, index: int = 0) -> str:
     if device != "cpu":
         try:
             library = _open_gpu(index)
-        except Exception as cause:  # CuPy's CompileException, for missing CUDA headers, has no narrower base
+        except Exception as cause:  # CuPy's CompileException has no narrower base
             if device == "cuda":
                 reason = str(cause).strip().partition("\n")[0]
-                remedy = "it takes an NVIDIA GPU, the CUDA toolkit and `pip install cupy-cuda12x` (or cupy-cuda13x)"
-                raise RuntimeError(f"no usable GPU ({reason}): {remedy}") from cause
+                raise RuntimeError(
+                    f"no usable GPU ({reason}): it takes an NVIDIA GPU, the CUDA"
+                    " toolkit and `pip install cupy-cuda12x` (or cupy-cuda13x)"
+                ) from cause
     _library, _rng.device = library, None
     vars(xp).clear()
     return current_device()
@@ -65,44 +69,62 @@ def current_device() -> str:
 def _open_gpu(index: int) -> Any:
     import cupy
 
-    if not cupy.is_available():  # CuPy imports without a GPU, so the import proves nothing
+    if not cupy.is_available():  # CuPy can be imported without a GPU
         raise RuntimeError("CuPy sees none")
     cupy.cuda.Device(index % cupy.cuda.runtime.getDeviceCount()).use()
-    cupy.matmul(cupy.ones((2, 2)), cupy.ones((2, 2)))  # the compiler and cuBLAS load on first use, and may be missing
+    # The compiler and cuBLAS are loaded on first use, and may be missing.
+    cupy.matmul(cupy.ones((2, 2)), cupy.ones((2, 2)))
     return cupy
 
 
 def to_device(value: Any, dtype: Any = None) -> Array:
-    """A copy on the current device, so that later changes to `value` do not reach it."""
+    """Copy to the current device. Later changes to `value` do not reach the copy."""
     if np.isscalar(value):
         return xp.full((), value, dtype)  # on a GPU this needs no transfer
     return xp.array(value, dtype=dtype)
 
 
 def to_host(value: Any) -> np.ndarray:
-    """A NumPy copy. From a GPU, this waits for all the work queued before it."""
-    return value.get() if hasattr(value, "__cuda_array_interface__") else np.array(value)
+    """Copy to NumPy. From a GPU, this waits for all the work queued before it."""
+    return (
+        value.get() if hasattr(value, "__cuda_array_interface__") else np.array(value)
+    )
+
+
+def widened(x: Array) -> Array:
+    """Turn float16 into float32, and return any other array as it is.
+
+    float16 cannot hold a long sum: in it, 2048 + 1 = 2048.
+    """
+    return x.astype(np.float32) if x.itemsize == 2 else x
 
 
 def chunks(count: int, bytes_each: int) -> list[slice]:
-    """Cut range(count) into pieces that fit the CPU's cache. A GPU is fastest on everything at once."""
+    """Cut range(count) into pieces that fit the CPU's cache. A GPU gets one piece."""
     size = max(1, _CACHE_BYTES // max(1, bytes_each) if _library is np else count)
     return [slice(start, start + size) for start in range(0, count, size)]
 
 
 def total(x: Array, axis: int) -> Array:
-    """x.sum(axis, keepdims=True), as a product with ones: on short rows, BLAS is five times as fast as NumPy's sum."""
-    return (x.swapaxes(axis, -1) @ xp.ones((x.shape[axis], 1), x.dtype)).swapaxes(axis, -1)
+    """x.sum(axis, keepdims=True), as a product with ones.
+
+    On short rows, the product is five times as fast as NumPy's sum.
+    """
+    ones = xp.ones((x.shape[axis], 1), x.dtype)
+    return (x.swapaxes(axis, -1) @ ones).swapaxes(axis, -1)
 
 
 def manual_seed(seed: int | Sequence[int]) -> None:
-    """Fix the initial weights and dropout masks to come. Training passes (seed, step), and so needs to save no more."""
+    """Fix the initial weights and the dropout masks that are drawn after this.
+
+    Training passes (seed, step), so it has no random state to save.
+    """
     _rng.host, _rng.device = np.random.default_rng(seed), None
 
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """`manual_seed` for one block. After it, the random numbers go on as if the block had not run."""
+    """Use a seed for one block, and then continue the earlier random numbers."""
     before = _rng.host, _rng.device
     manual_seed(seed)
     try:
@@ -112,14 +134,18 @@ def seeded(seed: int) -> Iterator[None]:
 
 
 def host_rng() -> np.random.Generator:
-    """The generator for initial weights. It is NumPy's on either device, so one seed gives one model on both."""
+    """Return the generator for initial weights.
+
+    It is always NumPy's, so one seed gives the same model on both devices.
+    """
     return _rng.host
 
 
 def coin_flips(shape: tuple[int, ...], p: float) -> Array:
-    """Booleans on the device, each True with probability p."""
+    """Draw booleans on the device, each True with probability p."""
     if _library is np:
-        # One 64-bit draw makes four 16-bit flips: several times faster than a float each, and p is met to 1e-5.
+        # One 64-bit draw makes four 16-bit flips. That is several times faster than
+        # one float for each flip, and the probability is within 1e-5 of p.
         count = math.prod(shape)
         draws = _rng.host.bit_generator.random_raw(count // 4 + 1).view(np.uint16)
         return draws[:count].reshape(shape) < round(p * 2**16)

@@ -1,37 +1,45 @@
-"""2-D convolution as one matrix product: lay each window out as a column, and multiply by the filters."""
-
-from typing import TypeAlias
+"""2-D convolution as one matrix product: the filters times a column for each window."""
 
 import numpy as np
 
 from nn import init
 from nn.backend import Array, xp
-from nn.checks import expect_shape, takes_tensors, whole_numbers
+from nn.checks import expect_shape, takes_tensors
 from nn.graph import Grads
 from nn.module import Module
 from nn.tensor import Tensor, record
+from nn.windows import Pair, pair, taps
 
-Pair: TypeAlias = int | tuple[int, int]  # one number for both axes, or (vertical, horizontal)
 
-
+@takes_tensors
 def conv2d(
-    x: Tensor, weight: Tensor, bias: Tensor | None = None, stride: Pair = 1, padding: Pair = 0, dilation: Pair = 1
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Pair = 1,
+    padding: Pair | str = 0,
+    dilation: Pair = 1,
 ) -> Tensor:
-    """y[n, o, i, j] = b[o] + Σ_{c, u, v} W[o, c, u, v] · x[n, c, i·stride + u·dilation, j·stride + v·dilation]
+    """y[n, o, i, j] = b[o] + Σ_{c, u, v} W[o, c, u, v] · x[n, c, i·s + u·d, j·s + v·d]
 
-    x is (N, C, height, width), padded with zeros first. The weight is (O, C, kernel height, kernel width).
+    s is the stride and d the dilation. x is (N, C, height, width), and is padded with
+    zeros first. The weight is (O, C, kernel height, kernel width).
     """
     if x.ndim != 4 or weight.ndim != 4 or x.shape[1] != weight.shape[1]:
-        raise ValueError(f"conv2d takes x (N, C, H, W) and weight (O, C, h, w), not {x.shape} and {weight.shape}")
+        raise ValueError(
+            "conv2d takes x (N, C, H, W) and weight (O, C, h, w),"
+            f" not {x.shape} and {weight.shape}"
+        )
     (N, C, height, width), (filters, _, kernel_h, kernel_w) = x.shape, weight.shape
-    (stride_h, stride_w), (pad_h, pad_w) = _pair(stride, 1, "stride"), _pair(padding, 0, "padding")
-    dilation_h, dilation_w = _pair(dilation, 1, "dilation")
-    out_h, rows = _taps(height + 2 * pad_h, kernel_h, stride_h, dilation_h)
-    out_w, columns = _taps(width + 2 * pad_w, kernel_w, stride_w, dilation_w)
+    s, d = pair(stride, 1, "stride"), pair(dilation, 1, "dilation")
+    pad_h, pad_w = _zeros_to_add(padding, (kernel_h, kernel_w), s, d)
+    out_h, rows = taps(height + pad_h, kernel_h, s[0], d[0])
+    out_w, columns = taps(width + pad_w, kernel_w, s[1], d[1])
 
-    padded_shape = (C, N, height + 2 * pad_h, width + 2 * pad_w)
-    inside = np.s_[:, :, pad_h : pad_h + height, pad_w : pad_w + width]
-    padded = x.data.swapaxes(0, 1)  # (C, N, height, width): the axis that is summed over comes first
+    padded_shape = (C, N, height + pad_h, width + pad_w)
+    top, left = pad_h // 2, pad_w // 2
+    inside = np.s_[:, :, top : top + height, left : left + width]
+    padded = x.data.swapaxes(0, 1)  # (C, N, height, width)
     if pad_h or pad_w:
         padded = xp.zeros(padded_shape, x.dtype)
         padded[inside] = x.data.swapaxes(0, 1)
@@ -53,8 +61,9 @@ def conv2d(
         if x.requires_grad:
             dwindows = (W.T @ dY).reshape(windows.shape)
             dpadded = xp.zeros(padded_shape, dy.dtype)
+            # A pixel that is in several windows gets the sum of their gradients.
             for u, v in np.ndindex(kernel_h, kernel_w):
-                dpadded[:, :, rows[u], columns[v]] += dwindows[:, u, v]  # a pixel in several windows gets their sum
+                dpadded[:, :, rows[u], columns[v]] += dwindows[:, u, v]
             dx = dpadded[inside].swapaxes(0, 1)
         return (dx, dW) if bias is None else (dx, dW, dY.sum(1))
 
@@ -62,20 +71,19 @@ def conv2d(
     return record(y, (x, weight) if bias is None else (x, weight, bias), backward)
 
 
-def _taps(size: int, kernel: int, stride: int, dilation: int) -> tuple[int, list[slice]]:
-    """Along one axis: how many windows fit, and for each tap of the kernel the positions that it passes over."""
-    reach = (kernel - 1) * dilation + 1
-    if reach > size:
-        raise ValueError(f"the kernel spans {reach} positions, but the padded input has only {size}")
-    count = (size - reach) // stride + 1
-    return count, [slice(u * dilation, u * dilation + count * stride, stride) for u in range(kernel)]
-
-
-def _pair(value: Pair, lowest: int, name: str) -> list[int]:
-    numbers = whole_numbers(value, lowest, 2**31, name)
-    if numbers.shape not in ((), (2,)):
-        raise ValueError(f"{name} is a number or a pair, not {value}")
-    return np.broadcast_to(numbers, 2).tolist()
+def _zeros_to_add(
+    padding: Pair | str, kernel: tuple[int, int], stride: list[int], dilation: list[int]
+) -> list[int]:
+    """Count the rows and the columns of zeros, on both sides together."""
+    if not isinstance(padding, str):
+        return [2 * each_side for each_side in pair(padding, 0, "padding")]
+    if padding == "valid":
+        return [0, 0]
+    if padding != "same":
+        raise ValueError(f"padding is a number, a pair, 'same' or 'valid': {padding!r}")
+    if stride != [1, 1]:
+        raise ValueError(f"padding='same' needs a stride of 1, not {tuple(stride)}")
+    return [(k - 1) * d for k, d in zip(kernel, dilation)]
 
 
 class Conv2d(Module):
@@ -85,16 +93,18 @@ class Conv2d(Module):
         out_channels: int,
         kernel_size: Pair,
         stride: Pair = 1,
-        padding: Pair = 0,
+        padding: Pair | str = 0,
         dilation: Pair = 1,
         *,
         bias: bool = True,
     ) -> None:
-        h, w = _pair(kernel_size, 1, "kernel_size")
-        self.weight = init.glorot_uniform((out_channels, in_channels, h, w), in_channels * h * w, out_channels * h * w)
+        h, w = pair(kernel_size, 1, "kernel_size")
+        fans = in_channels * h * w, out_channels * h * w
+        self.weight = init.glorot_uniform((out_channels, in_channels, h, w), *fans)
         self.bias = init.parameter(np.zeros(out_channels)) if bias else None
         self.stride, self.padding, self.dilation = stride, padding, dilation
 
     @takes_tensors
     def forward(self, x: Tensor) -> Tensor:
-        return conv2d(x, self.weight, self.bias, self.stride, self.padding, self.dilation)
+        options = self.stride, self.padding, self.dilation
+        return conv2d(x, self.weight, self.bias, *options)

@@ -1,4 +1,7 @@
-"""Dropout (Srivastava et al., "Dropout: A Simple Way to Prevent Neural Networks from Overfitting")."""
+"""Dropout.
+
+Srivastava et al., "Dropout: A Simple Way to Prevent Neural Networks from Overfitting".
+"""
 
 from typing import Any
 
@@ -9,16 +12,20 @@ from nn.tensor import Tensor, record
 
 
 def dropout_factors(shape: tuple[int, ...], p: float, dtype: Any) -> Array:
-    """0 with probability p, and otherwise 1 / (1 − p), so that each factor has the mean 1."""
+    """Draw 0 with probability p, and otherwise 1 / (1 − p). The mean is then 1."""
     factors = coin_flips(shape, 1 - p).astype(dtype)
     factors *= 1 / (1 - float(p)) if p < 1 else 0
     return factors
 
 
+@takes_tensors
 def dropout(x: Tensor, p: float = 0.5, training: bool = True) -> Tensor:
-    """In training, zero each element with probability p and enlarge the rest to make up. Otherwise the identity."""
+    """Set each element to 0 with probability p, and divide the others by 1 − p.
+
+    Outside training, return x unchanged.
+    """
     if not 0 <= p <= 1:
-        raise ValueError(f"a dropout rate lies between 0 and 1, not at {p}")
+        raise ValueError(f"a dropout rate must be between 0 and 1, not {p}")
     if not training or p == 0:
         return x
     factors = dropout_factors(x.shape, p, x.dtype)

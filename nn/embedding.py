@@ -4,15 +4,19 @@ from typing import Any
 
 from nn import init
 from nn.backend import Array, to_device
-from nn.checks import whole_numbers
+from nn.checks import takes_tensors, whole_numbers
 from nn.graph import Grads
 from nn.module import Module
 from nn.rows import RowGradient, sum_rows
 from nn.tensor import Tensor, record
 
 
+@takes_tensors
 def embedding(ids: Any, weight: Tensor, *, sparse: bool = False) -> Tensor:
-    """y = weight[ids]. With sparse=True the gradient is a RowGradient, and Adam updates only the rows used."""
+    """y = weight[ids]
+
+    With sparse=True the gradient is a RowGradient, and Adam moves only the rows used.
+    """
     count, width = weight.shape
     ids = whole_numbers(ids, 0, count - 1, "ids")
 
@@ -27,7 +31,14 @@ def embedding(ids: Any, weight: Tensor, *, sparse: bool = False) -> Tensor:
 
 
 class Embedding(Module):
-    def __init__(self, num_embeddings: int, embedding_dim: int, *, sparse: bool = False, std: float = 1.0) -> None:
+    def __init__(
+        self,
+        num_embeddings: int,
+        embedding_dim: int,
+        *,
+        sparse: bool = False,
+        std: float = 1.0,
+    ) -> None:
         self.weight = init.normal((num_embeddings, embedding_dim), std)
         self.sparse = sparse
 

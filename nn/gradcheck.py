@@ -8,8 +8,9 @@ import numpy as np
 
 from nn.backend import seeded, to_device, to_host
 from nn.checks import expect_tensors
-from nn.graph import Node, gradients, no_grad
-from nn.rows import RowGradient
+from nn.graph import Node, gradients
+from nn.recording import no_grad
+from nn.rows import dense
 from nn.tensor import Tensor
 
 
@@ -26,13 +27,16 @@ class Report:
     @property
     def badness(self) -> float:
         """The error as a share of the tolerance. Above 1 fails, and so does NaN."""
-        return float(np.nan_to_num(abs(self.analytic - self.numeric) / self.tolerance, nan=np.inf))
+        error = abs(self.analytic - self.numeric)
+        return float(np.nan_to_num(error / self.tolerance, nan=np.inf))
 
     def __repr__(self) -> str:
         place = self.index if isinstance(self.index, str) else f"index {self.index}"
+        verdict = "passed" if self.badness <= 1 else "FAILED"
         return (
-            f"gradcheck {'passed' if self.badness <= 1 else 'FAILED'}: worst at input {self.input}, {place}:"
-            f" backward gives {self.analytic:.8g}, finite differences give {self.numeric:.8g}"
+            f"gradcheck {verdict}: worst at input {self.input}, {place}:"
+            f" backward gives {self.analytic:.8g},"
+            f" finite differences give {self.numeric:.8g}"
         )
 
 
@@ -45,11 +49,15 @@ def gradcheck(
     rtol: float = 1e-5,
     seed: int = 0,
 ) -> Report:
-    """Compare the gradient of `function(*tensors)` with central differences, in float64. Raises AssertionError.
+    """Compare the gradient of `function(*tensors)` with central differences.
 
-    It checks L = Σ u ∘ function(...) for a random u: with u = 1, a softmax would pass with a backward of zeros.
-    Every element of every tensor that requires a gradient is nudged in turn. For a whole model, `directions=k`
-    nudges each tensor along k random directions instead. Dropout draws the same masks each time.
+    It works in float64, and raises AssertionError if they differ. It checks
+    L = Σ u ∘ function(...) for a random u. With u = 1, a softmax would pass with a
+    backward of zeros.
+
+    Every element of every tensor that requires a gradient is nudged in turn. For a
+    whole model, `directions=k` nudges each tensor along k random directions instead.
+    Dropout draws the same masks each time.
     """
     expect_tensors(tensors, "gradcheck: each input")
     rng = np.random.default_rng(seed)
@@ -62,18 +70,24 @@ def gradcheck(
     with _as_float64_leaves(tensors):
         y = evaluate()
         if not isinstance(y, Tensor):
-            raise TypeError(f"gradcheck: the function returned {type(y).__name__}; an op ends with `return record(…)`")
+            raise TypeError(
+                f"gradcheck: the function returned {type(y).__name__};"
+                " an op ends with `return record(…)`"
+            )
         if y.dtype != np.float64:  # a nudge of 1e-6 would be lost in its rounding
-            raise TypeError(f"gradcheck needs float64 but the result is {y.dtype}: pass every tensor that it uses")
+            raise TypeError(
+                f"gradcheck needs float64 but the result is {y.dtype}:"
+                " pass every tensor that it uses"
+            )
         u = rng.standard_normal(y.shape)
-        rounding = 4 * np.finfo(float).eps * np.abs(u * y.numpy()).sum() / eps  # the noise in a difference of two L
+        # The rounding error in a difference of two values of L.
+        rounding = 4 * np.finfo(float).eps * np.abs(u * y.numpy()).sum() / eps
         grads = gradients(y._node, to_device(u, y.dtype)) if y._node else {}
         for number, x in enumerate(tensors):
             if x._node is None:
                 continue
             centre = x.numpy()
-            grad = grads.get(x._node, np.zeros(x.shape))
-            grad = to_host(grad.dense() if isinstance(grad, RowGradient) else grad)
+            grad = to_host(dense(grads.get(x._node, np.zeros(x.shape))))
             for index, d in _nudges(x.shape, directions, rng):
                 # ∇L · d ≈ (L(x + εd) − L(x − εd)) / 2ε
                 sides = []
@@ -83,11 +97,14 @@ def gradcheck(
                         sides.append(evaluate().numpy())
                 numeric = float(np.sum(u * (sides[0] - sides[1]))) / (2 * eps)
                 analytic = float(np.sum(grad[d != 0] * d[d != 0]))
-                reports.append(Report(number, index, analytic, numeric, atol + rounding + rtol * abs(numeric)))
+                tolerance = atol + rounding + rtol * abs(numeric)
+                reports.append(Report(number, index, analytic, numeric, tolerance))
             x.data = to_device(centre)
 
     if not reports:
-        raise ValueError("gradcheck has nothing to check: pass a tensor with requires_grad=True")
+        raise ValueError(
+            "gradcheck has nothing to check: pass a tensor with requires_grad=True"
+        )
     worst = max(reports, key=lambda report: report.badness)
     if worst.badness > 1:
         raise AssertionError(repr(worst))
@@ -97,7 +114,7 @@ def gradcheck(
 def _nudges(
     shape: tuple[int, ...], directions: int | None, rng: np.random.Generator
 ) -> Iterator[tuple[tuple[int, ...] | str, np.ndarray]]:
-    """Unit vectors, each with its name: one for every element, or some random ones."""
+    """Yield named unit vectors: one for every element, or some random ones."""
     if directions is None:
         for index in np.ndindex(shape):
             d = np.zeros(shape)
@@ -111,7 +128,10 @@ def _nudges(
 
 @contextmanager
 def _as_float64_leaves(tensors: tuple[Tensor, ...]) -> Iterator[None]:
-    """The tensors are changed and then restored, not copied, because a model reaches its own weights by itself."""
+    """Change the tensors for one block, and then restore them.
+
+    Copies would not work, because a model uses its own weights.
+    """
     before = [(x, x.data, x._node) for x in tensors]
     try:
         for x in tensors:

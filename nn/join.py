@@ -1,21 +1,24 @@
-"""Joining tensors. The gradient is cut along the same seams."""
+"""Joining tensors. The gradient is split at the places where they were joined."""
 
 from collections.abc import Iterable
 from itertools import accumulate
 
 from nn.backend import xp
 from nn.checks import expect_tensors
+from nn.spellings import explains_keywords
 from nn.tensor import Tensor, record
 
 
+@explains_keywords
 def concatenate(tensors: Iterable[Tensor], axis: int = 0) -> Tensor:
     """Join along an axis that exists."""
     tensors = expect_tensors(tensors, "concatenate: each part")
     y = xp.concatenate([x.data for x in tensors], axis)
-    seams = list(accumulate(x.shape[axis] for x in tensors))[:-1]
-    return record(y, tensors, lambda dy: xp.split(dy, seams, axis))
+    starts = list(accumulate(x.shape[axis] for x in tensors))[:-1]
+    return record(y, tensors, lambda dy: xp.split(dy, starts, axis))
 
 
+@explains_keywords
 def stack(tensors: Iterable[Tensor], axis: int = 0) -> Tensor:
     """Join along a new axis."""
     tensors = expect_tensors(tensors, "stack: each part")

@@ -10,12 +10,14 @@ from nn.module import Module
 from nn.tensor import Tensor, record
 
 
+@takes_tensors
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """y = W x + b for every vector x along the last axis. W is (outputs, inputs)."""
     W = weight.data
     outputs, inputs = W.shape
     expect_shape(x, (*x.shape[:-1], inputs), "x")
-    X = x.data.reshape(-1, inputs)  # (rows, inputs): one large product is much faster than one for each example
+    # One large product is much faster than one product for each example.
+    X = x.data.reshape(-1, inputs)  # (rows, inputs)
     Y = X @ W.T  # (rows, outputs)
     if bias is not None:
         expect_shape(bias, (outputs,), "bias")
@@ -27,12 +29,14 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         dW = dY.T @ X
         return (dx, dW) if bias is None else (dx, dW, total(dY, 0)[0])
 
-    return record(Y.reshape(*x.shape[:-1], outputs), (x, weight) if bias is None else (x, weight, bias), backward)
+    y = Y.reshape(*x.shape[:-1], outputs)
+    return record(y, (x, weight) if bias is None else (x, weight, bias), backward)
 
 
 class Linear(Module):
     def __init__(self, in_features: int, out_features: int, bias: bool = True) -> None:
-        self.weight = init.glorot_uniform((out_features, in_features), in_features, out_features)
+        shape = (out_features, in_features)
+        self.weight = init.glorot_uniform(shape, in_features, out_features)
         self.bias = init.parameter(np.zeros(out_features)) if bias else None
 
     @takes_tensors

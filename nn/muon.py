@@ -4,13 +4,10 @@ The step size follows Liu et al., "Muon is Scalable for LLM Training".
 """
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable
 
-import numpy as np
-
-from nn.adam import _weights
-from nn.backend import Array, to_device, to_host, xp
-from nn.rows import RowGradient
+from nn.backend import Array, xp
+from nn.optimiser import Optimiser, distinct_weights
 from nn.tensor import Tensor
 
 
@@ -30,7 +27,7 @@ def orthogonalise(X: Array) -> Array:
     return X
 
 
-class Muon:
+class Muon(Optimiser):
     """Momentum for matrices, with a step of about equal length in every direction.
 
     A parameter with more than two axes is a stack of matrices, like a GRU's gates.
@@ -49,26 +46,19 @@ class Muon:
     ) -> None:
         if not (lr >= 0 and weight_decay >= 0 and 0 <= momentum < 1):
             raise ValueError(
-                f"Muon needs lr ≥ 0, weight_decay ≥ 0 and 0 ≤ momentum < 1, not {lr}, {weight_decay} and {momentum}"
+                "Muon needs lr ≥ 0, weight_decay ≥ 0 and 0 ≤ momentum < 1,"
+                f" not {lr}, {weight_decay} and {momentum}"
             )
-        self.filters = _weights(filters)
-        self.parameters = _weights([*_weights(parameters), *self.filters])
-        if not self.parameters:
-            raise ValueError("Muon was given no parameters")
+        self.filters = distinct_weights(filters)
+        super().__init__([*distinct_weights(parameters), *self.filters], lr)
         for p in self.parameters:
             if p.ndim < 2:
                 raise ValueError(f"Muon moves matrices: give shape {p.shape} to Adam")
-        self.lr, self.weight_decay, self.momentum = lr, weight_decay, momentum
-        self.m = [xp.zeros(p.shape, p.dtype) for p in self.parameters]
-
-    def step(self, map: Callable = map) -> None:
-        """Move every parameter that has a gradient. `map` may be a thread pool's."""
-        moving = [i for i, p in enumerate(self.parameters) if p.grad is not None]
-        list(map(self._move, moving))
+        self.weight_decay, self.momentum = weight_decay, momentum
+        self.m = self._zeros()
 
     def _move(self, i: int) -> None:
-        W, M = self.parameters[i], self.m[i]
-        G = W.grad.dense() if isinstance(W.grad, RowGradient) else W.grad
+        W, M, G = self.parameters[i], self.m[i], self._gradient(i)
         lr, decay, beta = float(self.lr), float(self.weight_decay), float(self.momentum)
         M *= beta
         M += G  # M ← β M + G
@@ -78,17 +68,3 @@ class Muon:
         # This factor gives the elements a root mean square near 0.2, like Adam's step.
         X = orthogonalise(X) * (0.2 * math.sqrt(max(X.shape[-2:])))
         W._assign((1 - lr * decay) * W.data - lr * X.reshape(W.shape))
-
-    def zero_grad(self) -> None:
-        for p in self.parameters:
-            p.grad = None
-
-    def state_dict(self) -> dict[str, np.ndarray]:
-        """Host copies of the momenta, numbered like the parameters."""
-        return {f"m.{i}": to_host(M) for i, M in enumerate(self.m)}
-
-    def load_state_dict(self, state: Mapping[str, np.ndarray]) -> None:
-        shapes = {f"m.{i}": p.shape for i, p in enumerate(self.parameters)}
-        if {name: x.shape for name, x in state.items()} != shapes:
-            raise ValueError("the saved optimiser belongs to other parameters")
-        self.m = [to_device(state[f"m.{i}"], M.dtype) for i, M in enumerate(self.m)]

@@ -10,18 +10,23 @@ from nn.module import Module
 from nn.tensor import Tensor, record
 
 
+@takes_tensors
 def layer_norm(x: Tensor, weight: Tensor, bias: Tensor, eps: float = 1e-5) -> Tensor:
-    """y = γ ∘ x̂ + β, where x̂ = (x − mean) / σ and σ = √(variance + ε) over the last axis. The variance is biased."""
+    """y = γ ∘ x̂ + β, where x̂ = (x − mean) / σ and σ = √(variance + ε).
+
+    The mean and the variance are over the last axis. The variance is biased.
+    """
     expect_shape(weight, x.shape[-1:], "weight")
     expect_shape(bias, x.shape[-1:], "bias")
-    gamma, beta, shape, d = weight.data, bias.data, x.shape, weight.size
+    gamma, beta, shape, d = weight.data, bias.data, x.shape, len(weight)
     X = x.data.reshape(-1, d)  # (rows, d)
     x_hat = X - total(X, 1) / d
     sigma = xp.sqrt(total(x_hat * x_hat, 1) / d + float(eps))
     x_hat /= sigma
 
     def backward(dy: Array) -> Grads:
-        # x reaches x̂ directly, through the mean and through σ: dx = (dx̂ − mean(dx̂) − x̂ mean(dx̂ x̂)) / σ
+        # x reaches x̂ directly, through the mean and through σ:
+        # dx = (dx̂ − mean(dx̂) − x̂ mean(dx̂ x̂)) / σ
         dY = dy.reshape(-1, d)
         dx_hat = dY * gamma
         dx = dx_hat - total(dx_hat, 1) / d

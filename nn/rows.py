@@ -1,47 +1,75 @@
 """The gradient of an embedding table, kept as the few rows that a batch used."""
 
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from nn.backend import Array, to_device, xp
+from nn.backend import Array, to_device, to_host, xp
 
 
 def sum_rows(ids: np.ndarray, rows: Array, count: int) -> Array:
     """total[i] = the sum of every rows[k] with ids[k] = i"""
     width = rows.shape[1]
     total = xp.zeros((count, width), rows.dtype)
-    # `total[ids] += rows` would count a repeated id once. add.at counts each, but slowly, so it gets only the repeats.
+    # `total[ids] += rows` would count a repeated id once. add.at counts each one, but
+    # it is slow, so it gets only the repeats. It is fastest with flat indices.
     distinct, firsts = np.unique(ids, return_index=True)
     total[to_device(distinct)] = rows[to_device(firsts)]
     repeats = np.delete(np.arange(len(ids)), firsts)
-    cells = to_device(ids[repeats] * width)[:, None] + xp.arange(width)  # flat indices are its fast path
+    cells = to_device(ids[repeats] * width)[:, None] + xp.arange(width)
     xp.add.at(total.reshape(-1), cells.ravel(), rows[to_device(repeats)].ravel())
     return total
 
 
-@dataclass
-class RowGradient:
-    """A matrix of the given shape that is zero except in the rows `ids`."""
+def dense(gradient: Any) -> Array:
+    """Return a gradient as an ordinary array."""
+    return gradient.dense() if isinstance(gradient, RowGradient) else gradient
+
+
+@dataclass(eq=False)
+class RowGradient(NDArrayOperatorsMixin):
+    """A matrix of the given shape that is zero except in the rows `ids`.
+
+    The sum of two is a RowGradient. Other arithmetic, such as `lr * p.grad`, gives an
+    ordinary array.
+    """
 
     ids: np.ndarray  # distinct, and on the host
     rows: Array  # (len(ids), width)
     shape: tuple[int, ...]
 
-    __array_ufunc__ = None  # array + RowGradient comes to __radd__
-
     @classmethod
-    def summing(cls, ids: np.ndarray, rows: Array, shape: tuple[int, ...]) -> "RowGradient":
-        """From ids that may repeat."""
+    def summing(cls, ids: np.ndarray, rows: Array, shape: tuple[int, ...]) -> Self:
+        """Make one from ids that may repeat."""
         distinct, place = np.unique(ids, return_inverse=True)
         return cls(distinct, sum_rows(place, rows, len(distinct)), shape)
 
     def dense(self) -> Array:
         return sum_rows(self.ids, self.rows, self.shape[0])
 
-    def __add__(self, other: "RowGradient | Array") -> "RowGradient | Array":
+    def __add__(self, other: Any) -> Any:
         if not isinstance(other, RowGradient):
             return self.dense() + other
-        return self.summing(np.concatenate([self.ids, other.ids]), xp.concatenate([self.rows, other.rows]), self.shape)
+        ids = np.concatenate([self.ids, other.ids])
+        return self.summing(ids, xp.concatenate([self.rows, other.rows]), self.shape)
 
     __radd__ = __add__
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(to_host(self.dense()), dtype)
+
+    def __array_ufunc__(
+        self, ufunc: Any, method: str, *args: Any, **kwargs: Any
+    ) -> Any:
+        """NumPy's functions and the other operators come here."""
+        function = getattr(xp, ufunc.__name__)
+        if method != "__call__":
+            function = getattr(function, method)
+        if kwargs.get("out", [None])[0] is self:  # as in p.grad /= 2
+            if ufunc in (np.multiply, np.divide) and np.ndim(args[1]) == 0:
+                self.rows = function(self.rows, args[1]).astype(self.rows.dtype)
+                return self
+            del kwargs["out"]
+        return function(*map(dense, args), **kwargs)

@@ -4,25 +4,29 @@ from typing import Any
 
 import numpy as np
 
-from nn.backend import Array, to_device, xp
-from nn.checks import expect_shape, whole_numbers
+from nn.backend import Array, to_device, to_host, xp
+from nn.checks import booleans, expect_shape, takes_tensors, whole_numbers
 from nn.graph import Grads
 from nn.tensor import Tensor, record
 
 
 def probabilities(x: Array, axis: int = -1, mask: Any = None) -> Array:
-    """The softmax of a plain array. Where the mask is False the result is 0, even if that is the whole row."""
+    """The softmax of a plain array.
+
+    Where the mask is False the result is 0, even if that is the whole row.
+    """
     if mask is not None:
-        keep = to_device(mask)
-        if keep.dtype.kind == "f":  # more likely scores to add, where 0 would mean keep
-            raise TypeError("a mask holds booleans, with True for keep")
-        x = xp.where(xp.broadcast_to(keep, x.shape), x, x.dtype.type(-np.inf))
-    largest = xp.maximum(x.max(axis, keepdims=True), np.finfo(x.dtype).min)  # finite, as −∞ − −∞ is NaN
+        keep = xp.broadcast_to(booleans(mask), x.shape)
+        x = xp.where(keep, x, x.dtype.type(-np.inf))
+    # The shift must be finite, because −∞ − −∞ is NaN.
+    largest = xp.maximum(x.max(axis, keepdims=True), np.finfo(x.dtype).min)
     e = xp.exp(x - largest)  # the shift cancels, and exp cannot overflow
-    e /= xp.maximum(e.sum(axis, keepdims=True), 1)  # the largest term is e⁰ = 1, so only an empty row sums to less
+    # The largest term is e⁰ = 1, so only an empty row has a sum below 1.
+    e /= xp.maximum(e.sum(axis, keepdims=True), 1)
     return e
 
 
+@takes_tensors
 def softmax(x: Tensor, axis: int = -1, mask: Any = None) -> Tensor:
     """y_i = exp(x_i) / Σ_j exp(x_j), over the entries whose mask is True."""
     y = probabilities(x.data, axis, mask)
@@ -35,11 +39,12 @@ def softmax(x: Tensor, axis: int = -1, mask: Any = None) -> Tensor:
 
 
 def _log_probabilities(x: Array, axis: int) -> Array:
-    """x_i − log Σ_j exp(x_j), which stays finite where the probability itself rounds to 0."""
+    """x_i − log Σ_j exp(x_j). It stays finite where the probability rounds to 0."""
     shifted = x - x.max(axis, keepdims=True)
     return shifted - xp.log(xp.exp(shifted).sum(axis, keepdims=True))
 
 
+@takes_tensors
 def log_softmax(x: Tensor, axis: int = -1) -> Tensor:
     """y = log softmax(x)"""
     y = _log_probabilities(x.data, axis)
@@ -51,13 +56,15 @@ def log_softmax(x: Tensor, axis: int = -1) -> Tensor:
     return record(y, (x,), backward)
 
 
-def cross_entropy(logits: Tensor, targets: Any) -> Tensor:
-    """L = −mean over the batch of log softmax(logits)[target], for logits (batch, classes) and targets (batch,)."""
-    if logits.ndim != 2 or not logits.size:
-        raise ValueError(f"logits must have shape (batch, classes) and not be empty, but have {logits.shape}")
-    batch, classes = logits.shape
-    targets = whole_numbers(targets, 0, classes - 1, "targets")
-    expect_shape(targets, (batch,), "targets")
+@takes_tensors
+def cross_entropy(logits: Tensor, targets: Any, *, ignore_index: int = -100) -> Tensor:
+    """L = −mean over the batch of log softmax(logits)[target]
+
+    The logits are (batch, classes) and the targets (batch,). A row whose target is
+    `ignore_index`, such as padding, does not count.
+    """
+    logits, targets = _rows_that_count(logits, targets, ignore_index)
+    batch = len(targets)
     right = xp.arange(batch), to_device(targets)
     log_p = _log_probabilities(logits.data, -1)
 
@@ -68,3 +75,24 @@ def cross_entropy(logits: Tensor, targets: Any) -> Tensor:
         return (error * (dloss / batch),)
 
     return record(-log_p[right].mean(), (logits,), backward)
+
+
+def _rows_that_count(
+    logits: Tensor, targets: Any, ignore_index: int
+) -> tuple[Tensor, np.ndarray]:
+    """Check the arguments of cross_entropy, and leave out the ignored rows."""
+    if logits.ndim != 2 or not logits.data.size:
+        raise ValueError(
+            "logits must have shape (batch, classes) and not be empty,"
+            f" but have {logits.shape}"
+        )
+    batch, classes = logits.shape
+    if not isinstance(targets, Tensor):  # whole_numbers refuses a Tensor
+        targets = to_host(targets)
+        expect_shape(targets, (batch,), "targets")
+        rows = np.flatnonzero(targets != ignore_index)
+        if not rows.size:
+            raise ValueError(f"every target is ignore_index, {ignore_index}: no mean")
+        if rows.size < batch:
+            logits, targets = logits[rows], targets[rows]
+    return logits, whole_numbers(targets, 0, classes - 1, "targets")

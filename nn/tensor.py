@@ -1,65 +1,100 @@
-"""Tensor: an array that remembers how it was made. Each operator has its derivative right under it."""
+"""Tensor: an array that remembers how it was made.
+
+Each operator has its derivative under it. What has no derivative, such as comparing,
+printing and copying, is in protocols.py.
+"""
 
 import math
+import threading
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from nn.backend import Array, to_device, to_host, xp
-from nn.graph import Backward, Edge, Grads, Node, gradients, recording
+from nn.backend import Array, to_device, to_host, widened, xp
+from nn.graph import Backward, Edge, Grads, Node, gradients
+from nn.protocols import Protocols, values_and_dtype
+from nn.recording import recording
 from nn.rows import RowGradient
+from nn.spellings import Size, explains_keywords
 
 Axis: TypeAlias = int | tuple[int, ...] | None
 
+_adding = threading.Lock()  # two threads must not add to one .grad at the same time
 
-def record(value: Array, inputs: Sequence["Tensor"], backward: Backward | None) -> "Tensor":
-    """Make `value` the output of an op. `backward(dy)` returns a gradient for each input, and must not change dy."""
-    if not all(isinstance(x, Tensor) for x in inputs):
-        raise TypeError("the inputs of an op are Tensors: wrap an array in nn.Tensor")
+
+def record(
+    value: Array, inputs: Sequence["Tensor"], backward: Backward | None
+) -> "Tensor":
+    """Make `value` the output of an op.
+
+    `backward(dy)` returns a gradient for each input, and must not change dy.
+    """
+    edges = []
+    for x in inputs:
+        if not isinstance(x, Tensor):
+            raise TypeError("the inputs of an op are Tensors: wrap arrays in nn.Tensor")
+        node, data = x._node, x.data
+        edges.append(Edge(node, data.shape, data.dtype, node.version) if node else None)
     y = Tensor.__new__(Tensor)  # skips the copy that an outside array gets
-    y.data, y._node = xp.asarray(value), None
-    if recording.get() and any(x._node for x in inputs):
-        edges = [Edge(x._node, x.shape, x.dtype, x._node.version) if x._node else None for x in inputs]
-        y._node = Node(edges, backward)
+    y.data = xp.asarray(value)
+    y._node = Node(edges, backward) if recording.get() and any(edges) else None
     return y
 
 
 def grad(loss: "Tensor", inputs: Sequence["Tensor"]) -> list[Array | None]:
-    """∂loss/∂x for each input, returned and not added to `.grad`. They may share memory, so do not edit them."""
+    """Return ∂loss/∂x for each input x, and leave `x.grad` as it is.
+
+    The gradients may share memory, so do not edit them.
+    """
     found = gradients(loss._node, xp.ones_like(loss.data)) if loss._node else {}
     return [found.get(x._node) if x._node else None for x in inputs]
 
 
-class Tensor:
-    """A copy of `data` on the current device. A float array keeps its dtype; anything else becomes float32.
+class Tensor(Protocols):
+    """A copy of `data` on the current device.
 
-    Editing `.data` by hand is allowed and unchecked: do it after `backward`, never between it and the forward pass.
+    A float array keeps its dtype, and anything else becomes float32. Editing `.data`
+    by hand is not checked: never do it between the forward and the backward pass.
     """
 
-    __array_ufunc__ = None  # array * tensor comes to __rmul__
-
-    def __init__(self, data: Any, requires_grad: bool = False, *, dtype: Any = None) -> None:
-        data = data.data if isinstance(data, Tensor) else data
-        if dtype is None:
-            dtype = data.dtype if hasattr(data, "dtype") and data.dtype.kind == "f" else np.float32
-        if data is None or np.dtype(dtype).kind != "f":  # NumPy would make None a NaN, and 0.5 · an integer 0
-            raise TypeError(f"a Tensor holds floats, not {None if data is None else np.dtype(dtype)}")
-        self.data: Array = to_device(data, dtype)
+    def __init__(
+        self, data: Any, requires_grad: bool = False, *, dtype: Any = None
+    ) -> None:
+        self.data = to_device(*values_and_dtype(data, requires_grad, dtype))
         self._node = Node() if requires_grad else None
+        self._is_output = False
 
+    @explains_keywords
     def backward(self, upstream: Any = None) -> None:
-        """Add ∂L/∂x to `x.grad` for every leaf x. L is this tensor, or else `upstream` is ∂L/∂(this tensor)."""
+        """Add ∂L/∂x to `x.grad` for every leaf x.
+
+        L is this tensor, unless `upstream` gives ∂L/∂(this tensor).
+        """
         if self._node is None:
-            raise RuntimeError("nothing to differentiate: no input has requires_grad=True, or no_grad() was on")
+            raise RuntimeError(
+                "nothing to differentiate: no input has requires_grad=True,"
+                " or no_grad() was on"
+            )
         if upstream is None and self.size != 1:
-            raise ValueError(f"backward() on shape {self.shape} needs an upstream gradient, or a sum first")
-        dy = xp.ones_like(self.data) if upstream is None else Tensor(upstream, dtype=self.dtype).data
+            raise ValueError(
+                f"backward() on shape {self.shape} needs an upstream gradient,"
+                " or a sum first"
+            )
+        dy = xp.ones_like(self.data) if upstream is None else self._like(upstream)
         if dy.shape != self.shape:
-            raise ValueError(f"the upstream gradient has shape {dy.shape}, but the tensor has {self.shape}")
-        for node, grad in gradients(self._node, dy).items():
-            grad = grad if node.grad is None else node.grad + grad
-            node.grad = grad if isinstance(grad, RowGradient) else xp.array(grad, order="C")  # a buffer of its own
+            raise ValueError(
+                f"the upstream gradient has shape {dy.shape},"
+                f" but the tensor has {self.shape}"
+            )
+        found = gradients(self._node, dy)
+        with _adding:
+            for node, grad in found.items():
+                if node.grad is not None:
+                    grad = node.grad + grad
+                if not isinstance(grad, RowGradient):
+                    grad = xp.array(grad, order="C")  # a copy that no other leaf has
+                node.grad = grad
 
     @property
     def requires_grad(self) -> bool:
@@ -67,7 +102,11 @@ class Tensor:
 
     @requires_grad.setter
     def requires_grad(self, wanted: bool) -> None:
-        self._node = (self._node or Node()) if wanted else None
+        if wanted:
+            self._warn_if_others_stay_frozen()
+            self._node, self._frozen = self._node or self._frozen or Node(), None
+        else:
+            self._node, self._frozen = None, self._leaf
 
     @property
     def grad(self) -> Array:
@@ -75,24 +114,26 @@ class Tensor:
 
     @grad.setter
     def grad(self, value: Array) -> None:
-        if self._node:
-            self._node.grad = value
+        if node := self._node or self._frozen:
+            node.grad = self._like(value) if isinstance(value, Tensor) else value
 
     def retain_grad(self) -> None:
-        """Let `backward` fill in `.grad` here too, although this tensor is no leaf."""
+        """Let `backward` fill in `.grad` here too, although this is not a leaf."""
         if self._node:
             self._node.keeps_grad = True
 
     def _assign(self, data: Array) -> None:
-        """Take a new value. A graph that used the old one will now refuse to run backward."""
-        self.data = data
-        if self._node:
-            self._node.version += 1
+        """Take a new value. A graph that used the old one now refuses `backward`."""
+        self.data = xp.asarray(data, self.dtype)
+        if node := self._node or self._frozen:
+            node.version += 1
 
     shape = property(lambda self: self.data.shape)
     ndim = property(lambda self: self.data.ndim)
-    size = property(lambda self: self.data.size)
+    size = property(lambda self: Size(self.data.size))
     dtype = property(lambda self: self.data.dtype)
+
+    # Reading the values. No gradient passes through these.
 
     def item(self) -> float:
         return self.data.item()
@@ -103,26 +144,15 @@ class Tensor:
     def detach(self) -> "Tensor":
         return Tensor(self.data)
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return np.asarray(self.numpy(), dtype)
-
-    def __len__(self) -> int:
-        return len(self.data)
-
-    def __float__(self) -> float:
-        return self.item()
-
-    def __bool__(self) -> bool:
-        return bool(self.data)
-
-    def __repr__(self) -> str:
-        values = np.array2string(self.numpy(), separator=", ", prefix="Tensor(")
-        return f"Tensor({values}, dtype={self.dtype}{', requires_grad=True' * self.requires_grad})"
+    @explains_keywords
+    def argmax(self, axis: int | None = None, keepdims: bool = False) -> np.ndarray:
+        """Find where the largest values are. Like all ids, the result is in NumPy."""
+        return to_host(self.data.argmax(axis, keepdims=keepdims))[()]
 
     # Arithmetic. The graph undoes broadcasting, so no derivative here needs to.
 
     def _operand(self, other: Any) -> "Tensor":
-        """A number or an array takes this tensor's dtype, so that float32 never turns into float64 unasked."""
+        """Give a number or an array this tensor's dtype, so float32 stays float32."""
         return other if isinstance(other, Tensor) else Tensor(other, dtype=self.dtype)
 
     def __add__(self, other: Any) -> "Tensor":
@@ -139,13 +169,26 @@ class Tensor:
     def __mul__(self, other: Any) -> "Tensor":
         other = self._operand(other)
         a, b = self.data, other.data
-        return record(a * b, (self, other), lambda dy: (dy * b, dy * a if other.requires_grad else None))
+
+        def backward(dy: Array) -> Grads:
+            da = dy * b
+            db = dy * a if other.requires_grad else None
+            return da, db
+
+        return record(a * b, (self, other), backward)
 
     def __truediv__(self, other: Any) -> "Tensor":
         other = self._operand(other)
         b = other.data
         y = self.data / b
-        return record(y, (self, other), lambda dy: (dy / b, -dy * y / b if other.requires_grad else None))
+
+        def backward(dy: Array) -> Grads:
+            # y = a / b, so ∂y/∂a = 1 / b and ∂y/∂b = −y / b
+            da = dy / b
+            db = -dy * y / b if other.requires_grad else None
+            return da, db
+
+        return record(y, (self, other), backward)
 
     def __pow__(self, other: Any) -> "Tensor":
         other = self._operand(other)
@@ -153,7 +196,8 @@ class Tensor:
         y = a**b
 
         def backward(dy: Array) -> Grads:
-            # ∂y/∂a = b a^(b−1) and ∂y/∂b = y ln a. Where that would be 0 · ∞, the derivative is 0.
+            # ∂y/∂a = b a^(b−1) and ∂y/∂b = y ln a.
+            # Where that would be 0 · ∞, the derivative is 0.
             da = dy * b * a ** (b - 1 + (b == 0)) if self.requires_grad else None
             db = dy * y * xp.log(a + (a == 0)) if other.requires_grad else None
             return da, db
@@ -162,13 +206,17 @@ class Tensor:
 
     def __matmul__(self, other: Any) -> "Tensor":
         other = self._operand(other)
-        if other.ndim == 1:  # a vector is a matrix of one column on the right, and of one row on the left
+        if other.ndim == 1:  # a vector on the right is a matrix of one column
             return (self @ other[:, None])[..., 0]
-        if self.ndim == 1:
+        if self.ndim == 1:  # a vector on the left is a matrix of one row
             return (self[None] @ other)[..., 0, :]
-        a, b = self.data, other.data
-        # dA = dY Bᵀ and dB = Aᵀ dY
-        return record(a @ b, (self, other), lambda dy: (dy @ b.swapaxes(-1, -2), a.swapaxes(-1, -2) @ dy))
+        A, B = self.data, other.data
+
+        def backward(dY: Array) -> Grads:
+            # dA = dY Bᵀ and dB = Aᵀ dY
+            return dY @ B.swapaxes(-1, -2), A.swapaxes(-1, -2) @ dY
+
+        return record(A @ B, (self, other), backward)
 
     __radd__, __rmul__ = __add__, __mul__
 
@@ -184,57 +232,101 @@ class Tensor:
     def __rmatmul__(self, other: Any) -> "Tensor":
         return self._operand(other) @ self
 
+    def _astype(self, dtype: Any) -> "Tensor":
+        return record(self.data.astype(dtype), (self,), lambda dy: (dy,))
+
     # Reductions
 
+    @explains_keywords
     def sum(self, axis: Axis = None, keepdims: bool = False) -> "Tensor":
-        y = self.data.sum(axis, keepdims=True)
+        y = widened(self.data).sum(axis, keepdims=True).astype(self.dtype, copy=False)
         wide, narrow = self.shape, y.shape
 
         def backward(dy: Array) -> Grads:
-            return (xp.broadcast_to(dy.reshape(narrow), wide),)  # every term gets the sum's gradient
+            # Every term gets the gradient of the sum.
+            return (xp.broadcast_to(dy.reshape(narrow), wide),)
 
         return record(y if keepdims else y.squeeze(axis), (self,), backward)
 
+    @explains_keywords
     def mean(self, axis: Axis = None, keepdims: bool = False) -> "Tensor":
-        terms = self.size if axis is None else math.prod(self.shape[i] for i in np.atleast_1d(axis))
-        return self.sum(axis, keepdims) / terms
+        if self.dtype == np.float16:  # the sum may be too large for it
+            return self._astype(np.float32).mean(axis, keepdims)._astype(np.float16)
+        axes = range(self.ndim) if axis is None else np.atleast_1d(axis)
+        return self.sum(axis, keepdims) / math.prod(self.shape[i] for i in axes)
 
+    @explains_keywords
     def max(self, axis: Axis = None, keepdims: bool = False) -> "Tensor":
         x = self.data
         y = x.max(axis, keepdims=True)
 
         def backward(dy: Array) -> Grads:
-            wins = (x == y).astype(x.dtype)
-            return (wins * (dy.reshape(y.shape) / wins.sum(axis, keepdims=True)),)  # tied winners share it
+            # Equal maxima share the gradient.
+            is_max = (x == y).astype(x.dtype)
+            count = widened(is_max).sum(axis, keepdims=True)
+            return (is_max * (dy.reshape(y.shape) / count).astype(x.dtype, copy=False),)
 
         return record(y if keepdims else y.squeeze(axis), (self,), backward)
 
-    # Moving values about. Each gradient goes back to where its value came from.
+    # Moving values. Each gradient goes back to where its value came from.
 
     def reshape(self, *shape: Any) -> "Tensor":
-        before = self.shape
-        return record(self.data.reshape(*shape), (self,), lambda dy: (dy.reshape(before),))
+        before, y = self.shape, self.data.reshape(*shape)
+        return record(y, (self,), lambda dy: (dy.reshape(before),))
+
+    @explains_keywords
+    def flatten(self, start: int = 0) -> "Tensor":
+        """Join the axes from `start` to the last into one."""
+        if not -max(self.ndim, 1) <= start < max(self.ndim, 1):
+            raise ValueError(f"flatten: shape {self.shape} has no axis {start}")
+        return self.reshape(*self.shape[:start], math.prod(self.shape[start:]))
 
     def swapaxes(self, first: int, second: int) -> "Tensor":
-        return record(self.data.swapaxes(first, second), (self,), lambda dy: (dy.swapaxes(first, second),))
+        y = self.data.swapaxes(first, second)
+        return record(y, (self,), lambda dy: (dy.swapaxes(first, second),))
+
+    def transpose(self, *axes: int) -> "Tensor":
+        """Swap two axes, as in PyTorch."""
+        if len(axes) != 2:
+            raise TypeError("transpose(a, b) swaps two axes: use permute(*axes) or .T")
+        return self.swapaxes(*axes)
+
+    def permute(self, *axes: Any) -> "Tensor":
+        """Axis i of the result is axis axes[i] of this tensor."""
+        y = self.data.transpose(*axes)
+        inverse = np.argsort(np.ravel(axes) % max(self.ndim, 1)).tolist()
+        if len(inverse) != self.ndim:
+            raise ValueError(f"permute needs an order for all {self.ndim} axes")
+        return record(y, (self,), lambda dy: (dy.transpose(inverse),))
 
     @property
     def T(self) -> "Tensor":
         return record(self.data.T, (self,), lambda dy: (dy.T,))
 
     def __getitem__(self, index: Any) -> "Tensor":
-        parts = index if isinstance(index, tuple) else (index,)
-        index = tuple(to_host(part) if np.ndim(part) and len(part) else part for part in parts)
-        shape, may_repeat = self.shape, any(np.ndim(part) for part in index)
+        shape, index = self.shape, self._copy_of_index(index)
+        may_repeat = any(np.ndim(part) for part in index)
         if may_repeat:
-            np.broadcast_to(False, shape)[index]  # a range check on the host, because CuPy would wrap around
+            # Check the range on the host, because CuPy would wrap around.
+            np.broadcast_to(False, shape)[index]
 
         def backward(dy: Array) -> Grads:
             dx = xp.zeros(shape, dy.dtype)
-            if may_repeat:
-                xp.add.at(dx, index, dy)  # a value picked twice gets both gradients
+            if may_repeat:  # a value that was picked twice gets both gradients
+                dx = widened(dx)
+                xp.add.at(dx, index, dy)
             else:
                 dx[index] = dy
-            return (dx,)
+            return (dx.astype(dy.dtype, copy=False),)
 
         return record(self.data[index], (self,), backward)
+
+
+class Parameter(Tensor):
+    """A weight: a Tensor that requires a gradient unless you say otherwise."""
+
+    def __init__(
+        self, data: Any, requires_grad: bool = True, *, dtype: Any = None
+    ) -> None:
+        super().__init__(data, True, dtype=dtype)
+        self.requires_grad = requires_grad

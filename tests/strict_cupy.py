@@ -233,8 +233,9 @@ def _reader(name):
 
 def _operator(function, reflected=False, in_place=False):
     def apply(self, *others):
-        if any(getattr(x, "__array_ufunc__", True) is None and not isinstance(x, ndarray) for x in others):
-            return NotImplemented  # a Tensor, which will do the work itself
+        if any(hasattr(x, "__array_ufunc__") and not isinstance(x, ndarray | np.ndarray | int) for x in others):
+            return NotImplemented  # a Tensor or a RowGradient, which will do the work itself
+        others = [int(x) if type(x) is not bool and isinstance(x, int) else x for x in others]  # t.size
         operands = [self._values, *map(_operand, others)]
         result = function(*(operands[::-1] if reflected else operands))
         return self if in_place else ndarray(result)

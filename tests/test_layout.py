@@ -149,11 +149,14 @@ def test_only_the_backend_names_cupy():
 
 def test_the_public_names():
     names = """
-        Adam Conv2d Dropout Embedding GRU LayerNorm Linear Module Muon Tensor attention clip_grad_norm_ concatenate
-        conv2d cross_entropy dropout embedding exp gradcheck gru layer_norm linear log log_softmax manual_seed no_grad
-        record relu sigmoid softmax stack tanh use xp
+        Adam AdamW BatchNorm2d Conv2d Dropout Embedding Flatten GELU GRU LayerNorm Linear MaxPool2d Module Muon
+        Parameter ReLU SGD Sequential Tensor attention avg_pool2d binary_cross_entropy_with_logits clip
+        clip_grad_norm_ concatenate conv2d cos cross_entropy dropout embedding exp gelu gradcheck gru layer_norm
+        linear load log log_softmax manual_seed max_pool2d mse_loss no_grad record relu save sigmoid sin softmax sqrt
+        stack tanh use where xp
     """
     assert sorted(nn.__all__) == names.split()
+    assert callable(nn.abs)  # not in __all__, so that `from nn import *` keeps the built-in
     assert sorted(lessons.__all__) == ["Exercise", "check", "show"]
 
 

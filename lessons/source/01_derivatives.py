@@ -258,7 +258,8 @@ gradient_check(shares, all_zeros, positive, u)
 # ## The same thing in `nn`
 #
 # This is the engine's `tanh`, from its source. `x.data` is the array inside a tensor, `xp` is NumPy, and `record` keeps
-# the backward function for later; lessons 2 and 3 build all that. Our formula is in the last line.
+# the backward function for later; lessons 2 and 3 build all that. Our formula is in the last line. The first line,
+# `@takes_tensors`, only checks the arguments, so that a wrong one gets a clear message.
 
 # %%
 lessons.show(nn.tanh)

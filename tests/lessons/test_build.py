@@ -47,7 +47,9 @@ def test_a_solution_with_no_end_is_refused(source):
 
 
 def test_a_listing_is_the_real_source():
-    assert listing("nn.elementwise:tanh").startswith("From `nn/elementwise.py`:\n\n```python\ndef tanh(")
+    assert listing("nn.elementwise:tanh").startswith(
+        "From `nn/elementwise.py`:\n\n```python\n@takes_tensors\ndef tanh("
+    )
     assert "\ndef sum(self" in listing("nn.tensor:Tensor.sum")
     assert "def cross_entropy" in listing("nn.softmax")  # the module, although nn.softmax is also a function
 

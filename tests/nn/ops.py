@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 import nn
+from nn.batch_norm import batch_norm
 from tests.nn import textbook
 from tests.nn.tester import Case, Op
 from tests.nn.textbook import each, reduction
@@ -83,6 +84,39 @@ def swaps(draw):
 
 
 @st.composite
+def permutations(draw):
+    shape = draw(shapes(1, 4))
+    order = draw(st.permutations(range(len(shape))))
+    return Case(shape, order=[axis - len(shape) * draw(st.booleans()) for axis in order])
+
+
+@st.composite
+def flattenings(draw):
+    shape = draw(shapes(1, 4))
+    return Case(shape, start=draw(axes(len(shape))))
+
+
+@st.composite
+def choices(draw):
+    found = draw(arrays.mutually_broadcastable_shapes(num_shapes=3, max_dims=3, max_side=3)).input_shapes
+    return Case(*found[:2], mask=draw(arrays.arrays(bool, found[2], fill=st.nothing())))
+
+
+@st.composite
+def poolings(draw):
+    kernel = draw(st.tuples(size, size) | size)
+    height, width = (int(n) + draw(st.sampled_from([3, 0, 1, 4])) for n in np.broadcast_to(kernel, 2))
+    return Case((*draw(shapes(1, 2)), height, width), kernel_size=kernel, stride=draw(st.none() | size | shapes(2, 2)))
+
+
+@st.composite
+def batch_norms(draw):
+    channels = draw(size)
+    shape = (draw(size) + 1, channels, draw(size), draw(size))
+    return Case(shape, (channels,), (channels,), eps=draw(st.sampled_from([1e-3, np.float64(0.5)])))
+
+
+@st.composite
 def slices(draw):
     shape = draw(shapes())
     return Case(shape, index=draw(arrays.basic_indices(shape, allow_newaxis=True)))
@@ -132,6 +166,14 @@ def classifications(draw):
 
 
 @st.composite
+def padded_classifications(draw):
+    batch, classes, ignored = draw(size) + 1, draw(size) + 1, draw(st.sampled_from([0, -100, -1]))
+    targets = draw(whole_numbers(batch, classes - 1, lowest=1))
+    targets[draw(st.lists(st.integers(0, batch - 1), min_size=1, max_size=batch - 1))] = ignored
+    return Case((batch, classes), targets=targets, ignore_index=ignored)
+
+
+@st.composite
 def linears(draw):
     shape, outputs = draw(shapes(1)), draw(size)
     return Case(shape, (outputs, shape[-1]), *draw(st.sampled_from([[(outputs,)], []])))
@@ -170,6 +212,13 @@ def convolutions(draw):
     height, width = (int(n) + draw(st.sampled_from([3, 0, 1, 4])) for n in smallest)
     bias = draw(st.sampled_from([[(filters,)], []]))
     return Case((draw(size), channels, height, width), (filters, channels, *kernel.tolist()), *bias, **options)
+
+
+@st.composite
+def same_size_convolutions(draw):
+    channels, dilation = draw(size), draw(st.sampled_from([1, 2, (1, 2)]))
+    x, weight = ((draw(size), channels, draw(size), draw(size)) for _ in range(2))
+    return Case(x, weight, stride=1, padding="same", dilation=dilation)
 
 
 @st.composite
@@ -220,6 +269,16 @@ def _torch_attention(q, k, v, mask):
     return _functional("scaled_dot_product_attention")(q, k, v, keep)
 
 
+def _causal(attention):
+    """The attention under a mask that also hides the later keys."""
+
+    def attend(q, k, v, mask):
+        earlier = np.tril(np.ones((q.shape[-2], k.shape[-2]), bool))
+        return attention(q, k, v, earlier if mask is None else earlier & mask)
+
+    return attend
+
+
 def _arithmetic(name, positive=()):
     """Between two tensors, and with a constant on either side."""
     apply = getattr(operator, name)
@@ -266,6 +325,26 @@ OPS = {
     "Tensor.max": Op(nn.Tensor.max, reduction(max), reductions(), _torch_reduction("amax")),
     "Tensor.reshape": _moving(lambda x, to: x.reshape(to), reshapes()),
     "Tensor.swapaxes": _moving(lambda x, first, second: x.swapaxes(first, second), swaps()),
+    "Tensor.transpose": Op(
+        lambda x, first, second: x.transpose(first, second),
+        lambda x, first, second: x.swapaxes(first, second),
+        swaps(),
+        lambda x, first, second: x.transpose(first, second),
+    ),
+    "Tensor.permute": Op(
+        lambda x, order: x.permute(*order),
+        lambda x, order: x.transpose(order),
+        permutations(),
+        lambda x, order: x.permute(order),
+    ),
+    "Tensor.flatten": Op(
+        nn.Tensor.flatten,
+        lambda x, start: x.reshape(*x.shape[:start], -1),
+        flattenings(),
+        lambda x, start: x.flatten(start),
+    ),
+    "Tensor._astype": Op(lambda x: x._astype(np.float64)._astype(x.dtype), np.copy, one_input),
+    "Tensor.__abs__": Op(abs, each(abs), one_input, abs),
     "Tensor.T": Op(lambda x: x.T, np.transpose, one_input, lambda x: x.permute(tuple(range(x.ndim))[::-1])),
     # PyTorch has no negative steps, and orders the axes otherwise when integers and arrays are mixed.
     "Tensor.__getitem__ slices": _moving(lambda x, index: x[index], slices(), peer=False),
@@ -276,6 +355,61 @@ OPS = {
     **_elementwise("tanh", math.tanh),
     **_elementwise("sigmoid", lambda x: 1 / (1 + math.exp(-x))),
     **_elementwise("relu", lambda x: max(x, 0)),
+    **_elementwise("sqrt", math.sqrt, positive=(0,)),
+    **_elementwise("abs", math.fabs),
+    **_elementwise("sin", math.sin),
+    **_elementwise("cos", math.cos),
+    "gelu": Op(
+        nn.gelu,
+        each(lambda x: x / 2 * (1 + math.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)))),
+        one_input,
+        lambda x: _functional("gelu")(x, approximate="tanh"),
+    ),
+    "gelu exact": Op(
+        lambda x: nn.gelu(x, "none"),
+        each(lambda x: x * statistics.NormalDist().cdf(x)),
+        one_input,
+        _functional("gelu"),
+        may_wait=True,
+    ),
+    "clip": Op(
+        nn.clip,
+        lambda x, low, high: np.clip(x, low, high),
+        st.builds(Case, shapes(), low=st.sampled_from([-0.5, None, 1]), high=st.just(np.float64(0.25)))
+        | st.builds(Case, shapes(), low=st.just(0), high=st.none()),
+        lambda x, low, high: x.clamp(low, high),
+    ),
+    "where": Op(
+        lambda x, y, mask: nn.where(mask, x, y),
+        lambda x, y, mask: mask * x + ~mask * y,
+        choices(),
+        lambda x, y, mask: _torch().where(_torch().tensor(mask), x, y),
+    ),
+    "where constant": Op(
+        lambda x, c: nn.where(x > 0, c, nn.where(x < -1, x, c)),
+        lambda x, c: each(lambda x, c: x if x < -1 else c)(x, c),
+        with_a_constant(),
+    ),
+    "mse_loss": Op(
+        nn.mse_loss,
+        lambda x, t: statistics.fmean(np.ravel((x - t) ** 2)),
+        shapes().map(lambda shape: Case(shape, shape)),
+        _functional("mse_loss"),
+    ),
+    "binary_cross_entropy_with_logits": Op(
+        nn.binary_cross_entropy_with_logits,
+        textbook.binary_cross_entropy_with_logits,
+        shapes().map(lambda shape: Case(shape, shape)),
+        _functional("binary_cross_entropy_with_logits"),
+    ),
+    "max_pool2d": Op(nn.max_pool2d, textbook.pooling(np.max), poolings(), _functional("max_pool2d")),
+    "avg_pool2d": Op(nn.avg_pool2d, textbook.pooling(np.mean), poolings(), _functional("avg_pool2d")),
+    "batch_norm": Op(
+        batch_norm,
+        textbook.batch_norm,
+        batch_norms(),
+        lambda x, weight, bias, eps: _functional("batch_norm")(x, None, None, weight, bias, True, eps=eps),
+    ),
     "concatenate": Op(
         lambda *xs, axis: nn.concatenate(xs, axis),
         lambda *xs, axis: np.concatenate(xs, axis),
@@ -301,6 +435,14 @@ OPS = {
         classifications(),
         lambda logits, targets: _functional("cross_entropy")(logits, _torch().tensor(targets)),
     ),
+    "cross_entropy ignore_index": Op(
+        nn.cross_entropy,
+        lambda x, targets, ignore_index: textbook.cross_entropy(
+            x[targets != ignore_index], targets[targets != ignore_index]
+        ),
+        padded_classifications(),
+        lambda x, targets, **options: _functional("cross_entropy")(x, _torch().tensor(targets), **options),
+    ),
     "linear": Op(nn.linear, textbook.linear, linears(), _functional("linear")),
     "layer_norm": Op(
         nn.layer_norm,
@@ -317,6 +459,13 @@ OPS = {
     "dropout": Op(nn.dropout, _dropout, st.builds(Case, shapes(), p=st.sampled_from([0.5, np.float64(0.2), 0, 1]))),
     "attention": Op(nn.attention, textbook.attention, attentions(), _torch_attention),
     "conv2d": Op(nn.conv2d, textbook.conv2d, convolutions(), _functional("conv2d")),
+    "attention is_causal": Op(
+        lambda q, k, v, mask: nn.attention(q, k, v, mask, is_causal=True),
+        _causal(textbook.attention),
+        attentions(),
+        _causal(_torch_attention),
+    ),
+    "conv2d same": Op(nn.conv2d, textbook.same_size_conv2d, same_size_convolutions(), _functional("conv2d")),
     "gru": Op(
         as_gru_op(nn.gru),
         textbook.gru,

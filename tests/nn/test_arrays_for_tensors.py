@@ -9,9 +9,15 @@ from hypothesis import given, settings
 import nn
 from tests.nn.ops import OPS
 
-NOT_OPS = {"clip_grad_norm_", "gradcheck", "manual_seed", "no_grad", "record", "use"}
-PUBLIC_OPS = [name for name in nn.__all__ if inspect.isfunction(getattr(nn, name)) and name not in NOT_OPS]
+NOT_OPS = {"clip_grad_norm_", "gradcheck", "load", "manual_seed", "record", "save", "use"}
+TAKE_ARRAYS = {"where": (0, 1), "mse_loss": (1,), "binary_cross_entropy_with_logits": (1,)}
+PUBLIC_OPS = [name for name in ["abs", *nn.__all__] if inspect.isfunction(getattr(nn, name)) and name not in NOT_OPS]
 LAYERS = {
+    "BatchNorm2d": ((1,), (2, 1, 1, 1)),
+    "Flatten": ((), (2, 2)),
+    "GELU": ((), (2,)),
+    "MaxPool2d": ((1,), (1, 1, 1, 1)),
+    "ReLU": ((), (2,)),
     "Conv2d": ((1, 1, 1), (1, 1, 2, 2)),
     "Dropout": ((), (2,)),
     "GRU": ((2, 2), (1, 3, 2)),
@@ -34,6 +40,9 @@ def test_every_input_of_every_op(name, plain):
     def run(case):
         for wrong in range(len(case.shapes)):
             inputs = [(plain if i == wrong else nn.Tensor)(np.ones(shape)) for i, shape in enumerate(case.shapes)]
+            if wrong in TAKE_ARRAYS.get(name, ()):
+                assert isinstance(OPS[name].function(*inputs, **case.options), nn.Tensor)
+                continue
             with refused(name):
                 OPS[name].function(*inputs, **case.options)
 
@@ -44,6 +53,7 @@ def test_every_layer(plain):
     assert {kind.__name__ for kind in nn.Module.__subclasses__() if kind.__module__.startswith("nn.")} == {
         *LAYERS,
         "Embedding",  # which takes ids
+        "Sequential",  # which takes what its first layer takes
     }
     for name, (sizes, shape) in LAYERS.items():
         with refused(name):

@@ -38,7 +38,7 @@ def complaints(source, cupy):
         name = ast.unparse(node)
         if match := re.fullmatch(r"(?:nn\.)?(?:xp|cupy)\.([\w.]+)", name):
             owner, path = cupy, match[1].split(".")
-        elif node in keywords and hasattr(np.ndarray, node.attr) and not re.match(r"np\.|backend\.", name):
+        elif node in keywords and hasattr(np.ndarray, node.attr) and not re.match(r"np\.|backend\.|super\(", name):
             owner, path = cupy.ndarray, [node.attr]  # it looks like an array's method
         else:
             continue

@@ -18,6 +18,7 @@ def test_op(name, device):
     check(OPS[name], examples=(60 if name in INTRICATE else 20) // (1 if device == "cpu" else 2))
 
 
+@pytest.mark.filterwarnings("ignore:Using padding='same'")
 @pytest.mark.parametrize("name", [name for name, op in OPS.items() if op.peer])
 def test_op_agrees_with_pytorch(name):
     check_against_peer(OPS[name], pytest.importorskip("torch"))
@@ -40,7 +41,7 @@ def test_a_new_op_is_discovered(tmp_path):
 
 
 SLIPS = {
-    "gru forgets the reset gate in dW": ("gru", "_outer_sum(da_h, rh)", "_outer_sum(da_h, h_old)", "gradient"),
+    "gru forgets the reset gate in dW": ("gru", "(da_h, rh)", "(da_h, h_old)", "gradient"),
     "gru forgets a transpose": ("gru", "_times(da_h[t], W_h[2])", "_times(da_h[t], W_hT[2])", "gradient"),
     "gru resets after the product": ("gru", "_times(r[t] * h, W_hT[2])", "r[t] * _times(h, W_hT[2])", "value"),
     "gru leaves dh0 sorted": ("gru", "dh0[order] = dh_later", "dh0[:] = dh_later", "gradient of input 4"),
@@ -48,7 +49,7 @@ SLIPS = {
     "attention scales by v's width": ("attention", "sqrt(q.shape[-1])", "sqrt(v.shape[-1])", "value"),
     "attention drops the mask": ("attention", "-1, mask)", "-1, None)", "value"),
     "conv2d overwrites overlaps": ("conv2d", "] += dwindows", "] = dwindows", "gradient of input 0"),
-    "conv2d mixes up its strides": ("conv2d", "kernel_w, stride_w", "kernel_w, stride_h", "value"),
+    "conv2d mixes up its strides": ("conv2d", "kernel_w, s[1]", "kernel_w, s[0]", "value"),
 }
 
 

@@ -83,6 +83,35 @@ def conv2d(x, weight, bias=None, *, stride, padding, dilation):
     return y if bias is None else y + bias[:, None, None]
 
 
+def same_size_conv2d(x, weight, *, stride, padding, dilation):
+    """An odd number of zeros has its extra one at the end."""
+    zeros = (np.array(weight.shape[2:]) - 1) * dilation
+    padded = np.pad(x, [(0, 0), (0, 0), *((n // 2, n - n // 2) for n in zeros)])
+    return conv2d(padded, weight, stride=stride, padding=0, dilation=dilation)
+
+
+def pooling(function):
+    def pool(x, kernel_size, stride):
+        (h, w), (down, across) = (np.broadcast_to(pair, 2) for pair in (kernel_size, stride or kernel_size))
+        y = np.zeros((*x.shape[:-2], (x.shape[-2] - h) // down + 1, (x.shape[-1] - w) // across + 1))
+        for *channel, i, j in np.ndindex(y.shape):
+            y[(*channel, i, j)] = function(x[tuple(channel)][i * down :, j * across :][:h, :w])
+        return y
+
+    return pool
+
+
+def batch_norm(x, weight, bias, eps):
+    """A layer norm of each channel's pixels, from the whole batch."""
+    channels = [layer_norm(x[:, c].ravel(), weight[c], bias[c], eps) for c in range(x.shape[1])]
+    return np.stack([channel.reshape(x[:, 0].shape) for channel in channels], 1)
+
+
+def binary_cross_entropy_with_logits(logits, target):
+    p = 1 / (1 + np.exp(-logits))
+    return np.mean(-target * np.log(p) - (1 - target) * np.log(1 - p))
+
+
 def gru(x, w_x, w_h, bias, h0=None, lengths=None, library=np):
     """One sequence, one unit and one step at a time. `library` is NumPy, or PyTorch to have it differentiated."""
     _, units, H, _ = w_x.shape

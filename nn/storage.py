@@ -1,0 +1,68 @@
+"""Save named arrays in a safetensors file. Opening such a file runs no code."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nn.backend import to_host
+
+VERSION = 1
+_VERSION_KEY = "nn.version"
+
+
+def save(state: Mapping[str, Any], path: str | os.PathLike) -> None:
+    """Write a dict of arrays, such as `model.state_dict()`.
+
+    An old file is replaced only when the new one is complete.
+    """
+    import safetensors.numpy
+
+    if not isinstance(state, Mapping):
+        raise TypeError(
+            f"save takes a dict of arrays, not a {type(state).__name__}:"
+            " write nn.save(model.state_dict(), path)"
+        )
+    # safetensors copies the memory as it lies, so it must be in row order.
+    arrays = {name: np.asarray(to_host(x), order="C") for name, x in state.items()}
+    for name, array in arrays.items():
+        if not isinstance(name, str) or array.dtype.kind not in "biuf":
+            raise TypeError(
+                f"save takes arrays of numbers under text names, but {name!r} holds a"
+                f" {type(state[name]).__name__}: give each state_dict its own file"
+            )
+    content = safetensors.numpy.save(arrays, {_VERSION_KEY: str(VERSION)})
+    partial = Path(path).with_name(f".{Path(path).name}.{os.getpid()}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    finally:
+        if partial.exists():
+            partial.unlink()
+
+
+def load(path: str | os.PathLike) -> dict[str, np.ndarray]:
+    """Read the arrays of any safetensors file into NumPy."""
+    from safetensors import SafetensorError, safe_open
+
+    Path(path).open("rb").close()  # Python's errors name the file and the cause
+    try:
+        with safe_open(path, "np") as file:
+            version = (file.metadata() or {}).get(_VERSION_KEY, str(VERSION))
+            if version != str(VERSION):
+                raise ValueError(
+                    f"{path} has format version {version}, but this release reads"
+                    f" version {VERSION}: install a newer one"
+                )
+            return {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except SafetensorError as error:
+        raise ValueError(f"{path} is not a whole safetensors file ({error})") from None
+    except (TypeError, AttributeError) as error:  # such as bfloat16
+        raise ValueError(f"{path} has a dtype that NumPy lacks ({error})") from None
