@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from nn import spellings
+from nn import spellings, tensor
 from nn.adam import Adam, AdamW
 from nn.attention import attention
 from nn.backend import manual_seed, use, xp
@@ -101,6 +101,8 @@ __all__ = [
     "where",
     "xp",
 ]
+
+tensor.__class__ = spellings.TensorFile
 
 if not TYPE_CHECKING:  # a type checker would accept every name
 

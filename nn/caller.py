@@ -13,7 +13,8 @@ def warn(message: str) -> None:
     frame, level = sys._getframe(), 1
     while frame.f_back and module_of(frame).partition(".")[0] in _LIBRARIES:
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, stacklevel=level)
+    if not module_of(frame).startswith("matplotlib"):  # a plot needs only the values
+        warnings.warn(message, stacklevel=level)
 
 
 def module_of(frame: FrameType) -> str:

@@ -81,7 +81,7 @@ class Module:
         return {name: x.numpy() for name, x in self._state().items()}
 
     def load_state_dict(self, state: Mapping[str, np.ndarray]) -> None:
-        """Load all of the state or, if one entry does not fit, none of it.
+        """Load all of the state or, if one weight does not fit, none of it.
 
         Every parameter needs an entry. Any other Tensor without one keeps its value.
         """
@@ -91,9 +91,13 @@ class Module:
             raise ValueError(
                 f"only one of the model and the saved weights has {unmatched[0]}"
             )
+        loaded = {}
         for name, values in state.items():
-            expect_shape(values, ours[name].shape, name)
-        loaded = {name: ours[name]._like(values) for name, values in state.items()}
+            if ours[name]._leaf or values.shape == ours[name].shape:
+                expect_shape(values, ours[name].shape, name)
+                loaded[name] = ours[name]._like(values)
+            else:  # such as a mask for another length
+                warn(f"{name} is not loaded: it was saved with shape {values.shape}")
         for name, values in loaded.items():
             ours[name]._assign(values)
 

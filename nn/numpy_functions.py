@@ -70,14 +70,15 @@ class NumPyFunctions:
             if ufunc in _EQUALITIES:
                 other = other.data if isinstance(other, NumPyFunctions) else other
                 return getattr(self, _EQUALITIES[ufunc])(other)
-        return _on_values(getattr(ufunc, method), ufunc.__name__, args, kwargs)
+        return _on_values(getattr(ufunc, method), f"np.{ufunc.__name__}", args, kwargs)
 
     def __array_function__(
         self, function: Any, types: Any, args: tuple, kwargs: dict
     ) -> Any:
         if function in _RECORDED:
             return function.__wrapped__(*args, **kwargs)
-        return _on_values(function, function.__name__, args, kwargs)
+        name = f"{function.__module__}.{function.__name__}".replace("numpy", "np")
+        return _on_values(function, name, args, kwargs)
 
 
 def needs_gradient(value: Any) -> bool:
@@ -89,12 +90,12 @@ def _on_values(function: Callable, name: str, args: tuple, kwargs: dict) -> Any:
     result = function(*_values(args), **{k: _values(v) for k, v in kwargs.items()})
     # A function that returns nothing, such as np.copyto, changes its first argument.
     if _tensors_in(args[:1] if result is None else kwargs.get("out")):
-        raise TypeError(f"np.{name} cannot write into a Tensor: give it t.data")
+        raise TypeError(f"{name} cannot write into a Tensor: give it t.data")
     depends = function not in _READ_ONLY_THE_SHAPE and _has_floats(result)
     if depends and needs_gradient([*args, *kwargs.values()]):
-        ours = spellings.ours(spellings.NUMPY, name) or "the ops of nn"
+        ours = spellings.ours(spellings.NUMPY, name.split(".")[-1]) or "the ops of nn"
         warn(
-            f"np.{name} drops the gradient of a Tensor: use {ours},"
+            f"{name} drops the gradient of a Tensor: use {ours},"
             " or give it t.numpy() if you want only the values"
         )
     return result

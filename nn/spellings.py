@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import wraps
+from types import ModuleType
 from typing import Any, NoReturn, TypeVar, cast
 
 Function = TypeVar("Function", bound=Callable)
@@ -19,7 +20,7 @@ KEYWORDS = {
     "hx": "h0=",
     "gradient": "upstream=",
     "retain_graph": "one backward() on the sum of the losses",
-    "reduction": "the mean that it returns; multiply by the count for a sum",
+    "reduction": "the mean, and multiply it by the count if you need a sum",
 }
 
 TENSOR = {
@@ -71,7 +72,7 @@ OPTIMISER = {
 NN = {
     "cat concat": "nn.concatenate",
     "clamp": "nn.clip",
-    "tensor from_numpy as_tensor": "nn.Tensor",
+    "from_numpy as_tensor": "nn.Tensor",
     "zeros ones randn rand arange": "NumPy, as in nn.Tensor(np.zeros(shape))",
     "matmul bmm": "a @ b",
     "sum mean max argmax flatten": "t.{}(...)",
@@ -145,6 +146,13 @@ def explains_keywords(method: Function) -> Function:
         return method(*args, **kwargs)
 
     return cast(Function, explaining)
+
+
+class TensorFile(ModuleType):
+    """The module nn/tensor.py. It explains the mistake in `nn.tensor(values)`."""
+
+    def __call__(self, *values: Any, **keywords: Any) -> NoReturn:
+        raise TypeError("nn.tensor is a file, not a function: use nn.Tensor(values)")
 
 
 class Size(int):

@@ -1,0 +1,576 @@
+"""What a user of NumPy or PyTorch would write gives the right result, or says why not.
+
+Every warning is an error here, so a test without `pytest.warns` also shows that there is none.
+"""
+
+import copy
+import operator
+import pickle
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+
+import nn
+from nn import spellings
+from nn.backend import to_device, to_host
+from tests.nn.tester import assert_close
+
+pytestmark = pytest.mark.filterwarnings("error")
+IN_PLACE = [operator.iadd, operator.isub, operator.imul, operator.itruediv, operator.ipow, operator.imatmul]
+COMPARISONS = [operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne]
+
+
+def unit_layer():
+    layer = nn.Linear(1, 1)
+    layer.load_state_dict({"weight": np.ones((1, 1)), "bias": np.zeros(1)})
+    return layer
+
+
+# In-place operators
+
+
+def test_a_step_by_hand_trains(device):
+    layer = unit_layer()
+    layer(nn.Tensor([2])).backward()
+    with nn.no_grad():
+        for p in layer.parameters():
+            p -= 0.25 * p.grad
+    assert_close(layer.weight, [[0.5]])
+
+
+def test_a_scaled_weight_stays_a_parameter(device):
+    layer = unit_layer()
+    with nn.no_grad():
+        layer.weight *= 0.1
+    assert len(layer.parameters()) == 2
+    assert_close(layer.state_dict()["weight"], [[0.1]])
+
+
+@pytest.mark.parametrize("change", IN_PLACE)
+@pytest.mark.parametrize("make", [nn.Parameter, nn.Tensor, lambda x: nn.Parameter(x, requires_grad=False)])
+def test_under_no_grad_every_operator_changes_the_users_tensor_and_keeps_its_dtype(change, make, device):
+    values, other = np.array([[1, 2], [3, 4]], np.float32), np.array([[2.0, 1], [1, 3]])
+    x = make(values)
+    with nn.no_grad():
+        assert change(x, nn.Tensor(other)) is x
+    assert x.dtype == np.float32
+    assert_close(x, change(values, other))
+
+
+@pytest.mark.parametrize("change", IN_PLACE)
+def test_a_step_by_hand_while_recording_warns(change):
+    w = nn.Parameter([[2.0]])
+    with pytest.warns(UserWarning, match="did not change this weight.*no_grad") as caught:
+        change(w, [[3.0]]).backward()
+    assert w.item() == 2 and w.grad is not None and caught[0].filename == __file__
+
+
+def test_a_step_of_another_shape_warns():
+    w = nn.Parameter([1, 2])
+    with nn.no_grad(), pytest.warns(UserWarning, match=r"result has shape \(2, 2\)"):
+        w -= np.ones((2, 1))
+
+
+def test_a_step_by_hand_before_backward_is_refused():
+    w = nn.Parameter(2)
+    y = w * w
+    with nn.no_grad():
+        w -= 1
+    with pytest.raises(RuntimeError, match="an assignment"):
+        y.backward()
+
+
+def test_a_sum_while_recording_leaves_its_start_alone():
+    x, zero = nn.Parameter([1, 2]), nn.Tensor(0)
+    for _ in range(2):
+        total = zero
+        for term in (x * 2, x * x):
+            total += term
+        total.sum().backward()
+    assert zero.item() == 0
+    assert_close(x.grad, [8, 12])
+
+
+def test_a_forward_pass_with_plus_equals_is_the_same_under_no_grad():
+    def forward(x):
+        h, states = x * 1, []
+        for _ in range(3):
+            h += x
+            states.append(h)
+        return nn.stack(states)
+
+    x = nn.Parameter(1)
+    assert_close(forward(x), [2, 3, 4])
+    assert_close(nn.no_grad()(forward)(x), [2, 3, 4])
+
+
+def test_a_change_that_a_loop_keeps_losing_warns():
+    velocities = [nn.Tensor([1])]
+    with pytest.warns(UserWarning, match=r"t.data \*= array"):
+        for v in velocities * 2:
+            v *= 0.9
+
+
+@pytest.mark.parametrize("step", ["data", "tensor", "clip by hand"])
+def test_a_step_by_hand_on_a_sparse_embedding(step, device):
+    table = nn.Embedding(3, 1, sparse=True, std=0)
+    table([2, 2]).sum().backward()
+    p = table.weight
+    if step == "data":
+        p.data -= 0.25 * p.grad
+    elif step == "tensor":
+        with nn.no_grad():
+            p -= p.grad / 4
+    else:
+        p.grad /= 2 * np.linalg.norm(p.grad)
+        assert p.grad.ids == [2]  # it is still by rows
+        p.data = p.data + -p.grad
+    assert_close(p, [[0], [0], [-0.5]])
+    assert p.dtype == np.float32
+
+
+def test_a_tensor_given_as_a_gradient_becomes_an_array(device):
+    w = nn.Parameter([2])
+    w.backward([1])
+    w.grad = w.grad + 0.5 * w
+    assert isinstance(w.grad, nn.xp.ndarray)
+    assert_close(w.grad, [2])
+
+
+# Comparing
+
+
+@pytest.mark.parametrize("compare", COMPARISONS)
+@pytest.mark.parametrize("other", [0.1, [1, 0, 0], np.array([1, 0, 0]), np.float64(0.1)])
+def test_comparisons_go_element_by_element(compare, other, device):
+    values, rounded = np.array([1, 0, 0.1], np.float32), np.array(other, np.float32)
+    x = nn.Parameter(values)
+    for found, expected in [
+        (compare(x, other), compare(values, rounded)),
+        (compare(other, x), compare(rounded, values)),
+    ]:
+        assert isinstance(found, nn.xp.ndarray) and found.dtype == bool
+        assert found.tolist() == expected.tolist()
+
+
+def test_a_comparison_is_a_mask(device):
+    t = nn.Tensor([1, 0, 1])
+    assert_close(nn.softmax(t, mask=t != 0), [0.5, 0, 0.5])
+    assert_close(t[t > nn.Tensor(0.5)], [1, 1])
+
+
+def test_two_tensors_are_equal_only_if_they_are_one():
+    a, b, w = nn.Tensor([1, 2]), nn.Tensor([1, 2]), nn.Parameter([1, 2])
+    assert a in [b, None, w, a] and a not in [b, w] and [b, a].index(a) == 1
+    assert {a: 1, b: 2}[b] == 2 and len({a, b, a}) == 2
+    assert a == a and a != None and a != "text"  # noqa: E711
+    assert w != nn.Parameter([1, 3])
+    for one, other in [(a, b), (w * 1, a), (w, copy.copy(w))]:
+        with pytest.warns(UserWarning, match="a == b.data"):
+            assert (one == other) is False
+        with pytest.warns(UserWarning, match="a == b.data"):
+            assert (one != other) is True
+
+
+# Python's other protocols
+
+
+def test_a_tensor_as_a_number(device):
+    loss = nn.Parameter(-2.71828) * 1
+    assert (f"{loss:.3f}", round(loss, 1), round(loss), int(loss)) == ("-2.718", -2.7, -3, -2)
+    assert f"{loss}" == repr(loss) and (+loss).item() == -abs(loss).item()
+    assert max([loss, -loss]).item() > 0
+
+
+def test_a_tensor_as_a_sequence(device):
+    x = nn.Parameter([[1, 2], [3, 4]])
+    first, second = x
+    assert_close(nn.stack([*reversed(x), first, second]), [[3, 4], [1, 2], [1, 2], [3, 4]])
+    assert 3 in x and 5 not in x
+    assert (x.argmax(1) == np.array([1, 0])).mean() == 0.5 and "abcd"[x.argmax()] == "d"
+
+
+def test_the_size_is_still_a_plain_number(device):
+    x = nn.Tensor([1, 2])
+    assert x.size == 2 and (x.data / x.size).dtype == (x.size * x.data).dtype == (x / x.size).dtype == np.float32
+    assert (np.float32(1) / x.size).dtype == np.float32
+
+
+def test_an_index_changed_before_backward_counts_with_its_old_value():
+    x, i = nn.Parameter([1, 2]), np.array(0)
+    y = x[i]
+    i += 1
+    y.backward()
+    assert_close(x.grad, [1, 0])
+
+
+@pytest.mark.parametrize("call", [nn.GRU(1, 1), lambda x: x.max(1)], ids=["gru", "max"])
+def test_unpacking_one_result_into_two_names_is_explained(call):
+    for batch in (1, 3):
+        with pytest.raises(ValueError, match="has one result"):
+            _, _ = call(nn.Parameter(np.ones((batch, 4, 1))))
+    with pytest.warns(UserWarning, match="has one result"):
+        _, _ = call(nn.Parameter(np.ones((2, 4, 1))))
+    assert len(list(call(nn.Parameter(np.ones((2, 4, 1)))))) == 2
+
+
+# NumPy's functions
+
+
+@pytest.mark.parametrize(
+    ("function", "advice"),
+    [
+        (lambda w: np.dot(w, w), "the @ operator"),
+        (np.sqrt, "nn.sqrt"),
+        (np.abs, "nn.abs"),
+        (np.sum, "t.sum"),
+        (np.mean, "t.mean"),
+        (np.linalg.norm, "^np.linalg.norm drops .* nn.sqrt"),
+        (np.transpose, "t.permute"),
+        (np.add.reduce, "the ops of nn"),
+        (lambda w: np.maximum(w, 0), "nn.relu"),
+        (lambda w: np.concatenate([w, w]), "nn.concatenate"),
+        (lambda w: np.where([True], w, 0), "nn.where"),
+        (lambda w: np.clip(np.ones(1), a_min=w, a_max=9), "nn.clip"),
+        (lambda w: operator.iadd(np.ones(1), w), "the ops of nn"),
+        (lambda w: np.mean([w, w]), "nn.stack"),
+        (lambda w: np.sum([w[0], w[0]]), "nn.stack"),
+    ],
+)
+def test_a_numpy_function_gives_the_value_and_warns_if_it_drops_a_gradient(function, advice, device):
+    w, expected = nn.Parameter([3]), function(np.array([3.0]))
+    with pytest.warns(UserWarning, match=advice) as caught:
+        assert_close(function(w), expected)
+    assert caught[0].filename == __file__
+    assert_close(function(w.detach()), expected)
+    with nn.no_grad():
+        assert_close(function(w), expected)
+
+
+@pytest.mark.parametrize(
+    ("function", "gradient"),
+    [
+        (lambda w: np.split(w, 2)[1], [0, 1]),
+        (lambda w: np.flip(w)[0], [0, 1]),
+        (lambda w: np.swapaxes(w[None], 0, 1)[0], [1, 0]),
+        (lambda w: np.multiply(w, w), [2, 4]),
+        (lambda w: np.subtract(1, w), [-1, -1]),
+        (lambda w: np.array([3, 4]) @ w, [3, 4]),
+    ],
+)
+def test_some_numpy_functions_keep_the_gradient(function, gradient):
+    w = nn.Parameter([1, 2])
+    function(w).sum().backward()
+    assert_close(w.grad, gradient)
+
+
+def test_reading_the_values_does_not_warn(device):
+    w = nn.Parameter([[1, 2]])
+    assert np.allclose(w, [[1, 2]]) and np.isfinite(w).all() and np.argmax(w) == 1 and np.shape(w) == (1, 2)
+    assert np.zeros_like(w).tolist() == [[0, 0]] and np.array([w, w]).shape == (2, 1, 2)
+    np.testing.assert_allclose(w, [[1, 2]])
+
+
+def test_plotting_does_not_warn():
+    w = nn.Parameter([[1, 2]])
+    assert Figure().subplots().imshow(w).get_array().tolist() == [[1, 2]]
+    for values in (w[0], list(w[0])):
+        assert Figure().subplots().plot(values)[0].get_xydata().tolist() == [[0, 1], [1, 2]]
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda t: np.copyto(t, 0),
+        lambda t: np.fill_diagonal(t, 0),
+        lambda t: np.exp(0, out=t),
+        lambda t: np.add.at(t, 0, 1),
+    ],
+)
+def test_numpy_does_not_pretend_to_write_into_a_tensor(write):
+    with pytest.raises(TypeError, match="give it t.data"):
+        write(nn.Tensor([[1]]))
+
+
+@pytest.mark.parametrize("wrap", [nn.Tensor, lambda w: nn.Tensor([w, w]), lambda w: w * [w]])
+def test_wrapping_a_tensor_again_warns(wrap):
+    w = nn.Parameter(2)
+    with pytest.warns(UserWarning, match="drops its gradient"):
+        wrap(w)
+    wrap(w.detach())
+    assert nn.Parameter(w * 2).item() == 4
+
+
+# Copies and threads
+
+
+def test_a_pickled_layer_learns_in_a_new_process():
+    for _ in range(100):
+        nn.Parameter(0)
+    program = (
+        "import pickle, sys, nn; layer = pickle.load(sys.stdin.buffer); layer(nn.Tensor([3])).sum().backward();"
+        "print(layer.weight.grad, layer.bias.grad)"
+    )
+    root, layer = Path(nn.__file__).parents[1], pickle.dumps(nn.Linear(1, 1))
+    done = subprocess.run([sys.executable, "-c", program], input=layer, capture_output=True, cwd=root, check=True)
+    assert done.stdout.split() == [b"[[3.]]", b"[1.]"]
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+def test_the_copy_of_a_weight_learns_alone_and_that_of_an_output_warns(duplicate):
+    w = nn.Parameter(2)
+    twin = duplicate(w)
+    (w * 3 + twin * 5).backward()
+    assert (w.grad, twin.grad) == (3, 5)
+    y = w * 2
+    with pytest.warns(UserWarning, match="no gradient"):
+        assert not duplicate(y).requires_grad
+    y.backward()
+    assert duplicate(y).item() == 4
+
+
+def test_threads_lose_no_gradient():
+    w, before = nn.Parameter(np.ones(3000)), sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(lambda _: [w.sum().backward() for _ in range(500)], range(4)))
+    finally:
+        sys.setswitchinterval(before)
+    assert (w.grad == 2000).all()
+
+
+def test_no_grad_covers_a_generator_but_not_its_caller_and_can_be_used_twice():
+    w, quiet = nn.Parameter(1), nn.no_grad()
+
+    @quiet
+    def generate():
+        factor = yield w * 2
+        yield w * factor
+
+    values = generate()
+    assert not next(values).requires_grad and (w * 2).requires_grad
+    last = values.send(5)
+    assert (last.item(), last.requires_grad, list(values)) == (5, False, [])
+    for _ in range(2):
+        with quiet:
+            assert not (w * 2).requires_grad
+
+
+# float16
+
+
+def halves(*shape, value=1):
+    return nn.Parameter(np.full(shape, value, np.float16))
+
+
+@pytest.mark.parametrize(
+    ("function", "expected"),
+    [
+        (lambda: halves(5000, 2).mean(0), [1, 1]),
+        (lambda: halves(70_000).mean(), 1),
+        (lambda: halves(5000, 2).sum(0), [5000, 5000]),
+        (lambda: nn.softmax(halves(4096, 2), axis=0)[0] * 4096, [1, 1]),
+        (lambda: nn.layer_norm(halves(2) * [300, -300], halves(2), halves(2, value=0)), [1, -1]),
+        (lambda: nn.mse_loss(halves(100) * (np.arange(100) == 0) * 300, np.zeros(100)), 900),
+    ],
+)
+def test_float16_does_not_overflow_or_stop_adding(function, expected, device):
+    y = function()
+    assert y.dtype == np.float16
+    assert_close(y, expected, 1e-3)
+
+
+@pytest.mark.parametrize(
+    ("use", "gradient"),
+    [
+        (lambda w: w + np.zeros((5000, 2)), 5000),
+        (lambda w: w[np.zeros(5000, int)], 5000),
+        (lambda w: nn.embedding(np.zeros(5000, int), w), 5000),
+        (lambda w: (w + np.zeros((4096, 2))).max(0), 1),
+    ],
+)
+def test_a_float16_gradient_does_not_stop_adding(use, gradient, device):
+    w = halves(1, 2)
+    y = use(w)
+    y.backward(np.ones(y.shape))
+    assert w.grad.dtype == np.float16
+    assert_close(w.grad, [[gradient] * 2], 1e-3)
+
+
+@pytest.mark.parametrize("Optimiser", [nn.SGD, nn.Adam, nn.AdamW, nn.Muon])
+def test_a_float16_step_is_the_float32_one(Optimiser, device):
+    narrow, wide = halves(1, 3), nn.Parameter([[1, 1, 1]])
+    for w in (narrow, wide):
+        w.backward([[0, 1e-3, 400]])
+        assert_close(nn.clip_grad_norm_([w], 300), 400)
+        Optimiser([w], lr=0.1).step()
+    assert narrow.dtype == np.float16
+    assert_close(narrow, wide, 1e-3)
+
+
+def test_a_float64_gradient_does_not_widen_the_weight(device):
+    w = nn.Parameter([1])
+    w.grad = to_device(np.ones(1))
+    nn.SGD([w], 0.5).step()
+    assert (w.dtype, w.item()) == (np.float32, 0.5)
+
+
+# Freezing, and state that is not trained
+
+
+def two_layers():
+    return nn.Sequential(unit_layer(), unit_layer())
+
+
+def test_frozen_weights_are_saved_and_loaded_and_may_be_missing(device):
+    source, target = two_layers(), two_layers()
+    for model in (source, target):
+        model[0].requires_grad_(False)
+    source[0].weight.data += 4
+    target.load_state_dict(source.state_dict())
+    assert target[0].weight.item() == 5 and not target[0].weight.requires_grad
+    target.load_state_dict({name: p.numpy() for name, p in two_layers().named_parameters() if name[0] == "1"})
+    assert target[0].weight.item() == 5
+
+
+def test_a_frozen_weight_has_no_place_in_an_optimisers_state():
+    model = two_layers()
+    model[0].requires_grad_(False)
+    assert nn.Adam(model.parameters()).state_dict().keys() == {"m.0", "m.1", "v.0", "v.1", "t"}
+
+
+def test_a_loop_that_cannot_thaw_warns_and_the_method_thaws():
+    model = two_layers()
+    for name, p in model.named_parameters():
+        p.requires_grad = name.startswith("1")
+    for module in (model, model[0]):
+        with pytest.warns(UserWarning, match=r"requires_grad_\(True\)"):
+            for p in module.parameters():
+                p.requires_grad = True
+    assert len(model.requires_grad_().parameters()) == 4
+
+
+def test_freezing_for_a_moment_loses_no_gradient_and_hides_no_change():
+    w = nn.Parameter(3)
+    first, second = w * w, w * w
+    w.requires_grad = False
+    w.requires_grad = True
+    first.backward()
+    assert w.grad == 6
+    w.requires_grad = False
+    with nn.no_grad():
+        w += 1
+    with pytest.raises(RuntimeError, match="changed an input"):
+        second.backward()
+
+
+class Centre(nn.Module):
+    def __init__(self, width=2):
+        self.mean, self.history = nn.Tensor(np.zeros(width)), []
+
+    def forward(self, x):
+        self.mean = 0.5 * self.mean + 0.5 * x.mean(0)
+        self.last = x.detach()
+        self.history.append(x * 1)
+        return x - self.mean
+
+
+@pytest.mark.parametrize("make", [nn.Tensor, nn.Parameter])
+def test_a_running_mean_is_saved_and_a_stored_result_is_not(make, device):
+    source, target = Centre(), Centre()
+    source(make([[2, 4]]))
+    assert source.state_dict().keys() == {"mean"} and source.parameters() == []
+    target.load_state_dict(source.state_dict())
+    assert_close(target.mean, [1, 2])
+
+
+def test_a_constant_of_another_shape_is_kept_with_a_warning():
+    target = Centre(3)
+    with pytest.warns(UserWarning, match="mean is not loaded"):
+        target.load_state_dict(Centre(2).state_dict())
+    assert target.mean.shape == (3,)
+
+
+def test_a_weight_that_is_the_output_of_an_op_warns():
+    layer = unit_layer()
+    with nn.no_grad(), pytest.warns(UserWarning, match="Linear.weight is the output of an op"):
+        layer.weight = layer.weight * 0.1
+    layer = nn.Linear(1, 1, bias=False)
+    layer.bias = nn.Parameter([1]) * 0.01
+    with pytest.warns(UserWarning, match="Linear.bias is the output of an op"):
+        layer(nn.Tensor([1]))
+
+
+# Spellings that are refused
+
+
+def matrix():
+    return nn.Parameter(np.ones((2, 2)))
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "ours"),
+    [
+        (lambda x: x.size(0), TypeError, "t.shape"),
+        (lambda x: x.sum(dim=0), TypeError, "axis="),
+        (lambda x: x.mean(0, keepdim=True), TypeError, "keepdims="),
+        (lambda x: x.argmax(dim=0), TypeError, "axis="),
+        (lambda x: x.flatten(start_dim=1), TypeError, "start="),
+        (lambda x: nn.softmax(x, dim=0), TypeError, "axis="),
+        (lambda x: nn.stack([x], dim=0), TypeError, "axis="),
+        (lambda x: x.backward(retain_graph=True), TypeError, "sum of the losses"),
+        (lambda x: x.view(4), AttributeError, "t.reshape"),
+        (lambda x: x.exp(), AttributeError, r"nn.exp\(t\)"),
+        (lambda x: x.to("cuda"), AttributeError, "nn.use"),
+        (lambda x: x.transpose(), TypeError, "permute"),
+        (lambda x: operator.setitem(x, 0, 1), TypeError, "nn.where"),
+        (lambda x: x[nn.Tensor([0])], IndexError, "not a Tensor"),
+        (lambda x: sum(x.sum()), TypeError, "no rows"),
+        (lambda x: f"{x:.1f}", TypeError, "for one number"),
+        (lambda x: nn.Tensor(2, 3), TypeError, "True or False, not 3"),
+        (lambda x: nn.Tensor([1], np.float64), TypeError, "dtype="),
+        (lambda x: nn.tensor([1]), TypeError, "nn.Tensor"),
+        (lambda x: nn.cat([x]), AttributeError, "nn.concatenate"),
+        (lambda x: nn.ModuleList(), AttributeError, "a plain list"),
+        (lambda x: nn.Linear(1, 1).to("cuda"), AttributeError, "nn.use"),
+        (lambda x: nn.GRU(2, 2)(x, x[:1]), TypeError, "h0=h0"),
+        (lambda x: nn.cross_entropy(x, x[0]), TypeError, "not a Tensor"),
+        (lambda x: nn.softmax(x, mask=~np.array([1, 0])), TypeError, "booleans"),
+        (lambda x: nn.Adam([{"params": [x]}]), TypeError, "one optimiser for each group"),
+        (lambda x: nn.Adam([x]).param_groups, AttributeError, r"\.lr"),
+        (lambda x: nn.no_grad(print), TypeError, r"@nn.no_grad\(\)"),
+    ],
+)
+def test_a_spelling_that_we_do_not_take_gets_one_line_with_ours(call, error, ours):
+    with pytest.raises(error, match=ours) as caught:
+        call(matrix())
+    assert "\n" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("owner", "table"),
+    [
+        (matrix(), spellings.TENSOR),
+        (nn, spellings.NN),
+        (nn.ReLU(), spellings.MODULE),
+        (nn.Adam([matrix()]), spellings.OPTIMISER),
+    ],
+)
+def test_the_table_has_no_name_that_exists_and_other_names_get_the_usual_error(owner, table):
+    for name in " ".join(table).split():
+        with pytest.raises(AttributeError, match=f"has no `{name}`: use "):
+            getattr(owner, name)
+    with pytest.raises(AttributeError, match="has no attribute 'banana'"):
+        _ = owner.banana
+
+
+def test_a_module_may_use_those_names_itself():
+    model = nn.Module()
+    model.to = nn.Linear(1, 1)
+    assert to_host(model.to.bias.data) == 0 and len(model.parameters()) == 2
