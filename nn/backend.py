@@ -123,7 +123,7 @@ def manual_seed(seed: int | Sequence[int]) -> None:
 
 
 @contextmanager
-def seeded(seed: int) -> Iterator[None]:
+def seeded(seed: int | Sequence[int]) -> Iterator[None]:
     """Use a seed for one block, and then continue the earlier random numbers."""
     before = _rng.host, _rng.device
     manual_seed(seed)

@@ -28,9 +28,7 @@ class Sequential(Module):
         return x
 
     def __iter__(self) -> Iterator[Callable]:
-        return iter(
-            [getattr(self, name) for name in list(vars(self)) if name.isdigit()]
-        )
+        return iter([layer for name, layer in vars(self).items() if name.isdigit()])
 
     def __len__(self) -> int:
         return sum(1 for _ in self)

@@ -9,7 +9,6 @@ Function = TypeVar("Function", bound=Callable)
 
 _DEVICE = 'nn.use("cuda") or nn.use("cpu"), before you make the model and the Tensors'
 
-# Several names may share a row. {} stands for the name that was used.
 KEYWORDS = {
     "dim": "axis=",
     "keepdim": "keepdims=",
@@ -23,6 +22,7 @@ KEYWORDS = {
     "reduction": "the mean, and multiply it by the count if you need a sum",
 }
 
+# In these tables several names may share a row. {} stands for the name that was used.
 TENSOR = {
     "abs cos exp log relu sigmoid sin sqrt tanh": "nn.{}(t)",
     "clip clamp clamp_": "nn.clip(t, low, high)",

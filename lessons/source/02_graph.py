@@ -284,7 +284,7 @@ lessons.show(nn.Tensor.__mul__)
 # And here is the backward pass. Find our loop in it: `_newest_first`, the call `backward(dy)`, and the line marked
 # "paths add". An `edge` leads to an input, and `upstream` is the root's own gradient, our 1. Only the gradients in
 # `kept`, those of the leaves that asked for one, are returned. The rest frees memory as it goes, and checks what each
-# backward function returns. `_fit` is for lesson 3, and `RowGradient` for lesson 7.
+# backward function returns. `_fit` is for lesson 3, and `RowGradient` and `dense` for lesson 7.
 
 # %%
 lessons.show(nn.graph.gradients)

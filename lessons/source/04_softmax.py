@@ -302,7 +302,8 @@ lessons.show(nn.softmax)
 
 # %% [markdown]
 # Its cross-entropy takes the *scores*, not the probabilities. It never builds the one-hot matrix, since subtracting
-# that only takes 1 from one element of each row.
+# that only takes 1 from one element of each row. Its first line checks the targets, and leaves out any rows that
+# are only padding.
 
 # %%
 lessons.show(nn.cross_entropy)

@@ -428,7 +428,7 @@ lessons.check("depthwise_backward", depthwise_backward)
 # $$
 #
 # `x` is one channel, of shape (height, width), in which no two pixels are equal. The windows may overlap, as they do in
-# ResNet-50. Return `dx`. Use NumPy only.
+# ResNet-50. Return `dx`. Use NumPy only. (In a project of your own, use `nn.max_pool2d`.)
 #
 # <details><summary>Hint</summary>
 #

@@ -490,6 +490,14 @@ def test_a_running_mean_is_saved_and_a_stored_result_is_not(make, device):
     assert_close(target.mean, [1, 2])
 
 
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+def test_the_copy_of_a_module_saves_the_same_names(duplicate):
+    model = Centre()
+    model(nn.Tensor([[2, 4]]))
+    assert duplicate(model).state_dict().keys() == {"mean"}
+    assert vars(model).keys() == {"mean", "history", "last"}
+
+
 def test_a_constant_of_another_shape_is_kept_with_a_warning():
     target = Centre(3)
     with pytest.warns(UserWarning, match="mean is not loaded"):
@@ -572,5 +580,5 @@ def test_the_table_has_no_name_that_exists_and_other_names_get_the_usual_error(o
 
 def test_a_module_may_use_those_names_itself():
     model = nn.Module()
-    model.to = nn.Linear(1, 1)
+    model.to, model._state = nn.Linear(1, 1), None
     assert to_host(model.to.bias.data) == 0 and len(model.parameters()) == 2
