@@ -42,15 +42,16 @@ class Adam(Optimiser):
 
     def _move(self, i: int) -> None:
         p, m, v = self.parameters[i], self.m[i], self.v[i]
+        g = p.grad
         self.t[i] += 1
-        if isinstance(p.grad, RowGradient):
-            ids = to_device(p.grad.ids)
+        if isinstance(g, RowGradient):
+            ids = to_device(g.ids)
             m_rows, v_rows = m[ids], v[ids]
-            p.data[ids] -= self._update(widened(p.grad.rows), m_rows, v_rows, self.t[i])
+            p.data[ids] -= self._update(widened(g.rows), m_rows, v_rows, self.t[i])
             m[ids], v[ids] = m_rows, v_rows
             p._assign(p.data)
         else:
-            p._assign(p.data - self._update(self._gradient(i), m, v, self.t[i]))
+            p._assign(p.data - self._update(widened(g), m, v, self.t[i]))
 
     def _update(self, g: Array, m: Array, v: Array, t: int) -> Array:
         """Move the moments m and v in place, and return what to subtract."""

@@ -124,7 +124,7 @@ class Tensor(Protocols):
 
     def _assign(self, data: Array) -> None:
         """Take a new value. A graph that used the old one now refuses `backward`."""
-        self.data = xp.asarray(data, self.dtype)
+        self.data = xp.asarray(data, self.data.dtype)
         if node := self._node or self._frozen:
             node.version += 1
 
