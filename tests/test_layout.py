@@ -177,7 +177,8 @@ FLAGS = {
     },
     "models.fabir": {
         "train": f"""{TRAINING} squad model ±conv-attention ±column-attention ±reduction kernel-height kernel-width
-            ±identity-start ±rescale-attention-twice warmup clip from ±windows cooldown""",
+            ±identity-start ±rescale-attention-twice warmup clip from ±windows cooldown
+            word-dropout""",
         "eval": f"{COMMON} squad glove predictions",
         "ask": f"{COMMON} passage glove plot",
         "score": COMMON,

@@ -433,7 +433,7 @@ assert np.allclose(X, U @ np.diag(singular) @ Vt, atol=1e-5)
 # %% [markdown]
 # The result is diagonal, so the directions have not changed, and all four values are near 1.
 #
-# Muon orthogonalises the momentum, which is less noisy than one gradient. With $\beta = 0.95$, one step is
+# Muon orthogonalises the momentum, which is less noisy than one gradient. With $\beta$ near 0.9, one step is
 #
 # $$
 # \begin{aligned}

@@ -11,7 +11,7 @@ from data.batches import shuffled
 from data.vocabulary import Vocabulary
 from models.ateam.inputs import Inputs, Lexicon
 from models.ateam.model import AttentionTeam
-from models.training.plain import Check, Job, Optimizers
+from models.training.plain import Check, Job, Optimisers
 from nn.backend import to_device
 
 # Arguments for `make_job`. The defaults follow the paper, and these reach its scores in minutes.
@@ -84,12 +84,12 @@ def make_job(
     )
 
 
-def muon_and_adam(model: AttentionTeam) -> Optimizers:
+def muon_and_adam(model: AttentionTeam) -> Optimisers:
     """Muon moves W and the matrices of the GRUs. Adam moves the rest, such as the word vectors and the output layer."""
     grus = [part for part in model.modules() if isinstance(part, nn.GRU)]
     matrices = [model.W.weight, *(weight for gru in grus for weight in (gru.w_x, gru.w_h))]
     others = [p for p in model.parameters() if p not in set(matrices)]
-    return Optimizers(muon=nn.Muon(matrices, weight_decay=0.1), adam=nn.Adam(others))
+    return Optimisers(muon=nn.Muon(matrices, weight_decay=0.1), adam=nn.Adam(others))
 
 
 def halved_rate(first: float, scores: list[float]) -> float:

@@ -14,6 +14,7 @@ from data.text import spans
 from data.vocabulary import Vocabulary, most_common
 from models.fabir.embedding import Spellings
 from models.fabir.model import Batch
+from nn.backend import host_rng
 
 MAX_TOKENS = 4000  # in a passage or a question; SQuAD's longest has about 800
 MAX_CHARACTERS = 100_000  # in a token
@@ -36,6 +37,8 @@ class Tokens:
         numbers = Vocabulary(self.spellings, first=0)
         cut = {text: numbers.ids(text[a:b] for a, b in offsets.tolist()) for text, offsets in self._offsets.items()}
         self.passages, self.questions = [cut[r.passage] for r in readings], [cut[r.question] for r in readings]
+        # How often each spelling occurs. A passage counts once for each of its questions.
+        self.counts = np.bincount(np.concatenate([np.zeros(0, int), *self.passages, *self.questions]))
 
     def offsets(self, example: int) -> np.ndarray:
         """Where each token of the passage starts and ends in its text: (n, 2)."""
@@ -74,11 +77,9 @@ class Lexicon:
 
     @classmethod
     def learn(cls, tokens: Tokens, glove: Glove | None) -> "Lexicon":
-        """A passage counts once for each of its questions."""
         words: Counter[str] = Counter()
         characters: Counter[str] = Counter()
-        counts = np.bincount(np.concatenate(tokens.passages + tokens.questions)).tolist()
-        for spelling, count in zip(tokens.spellings, counts):
+        for spelling, count in zip(tokens.spellings, tokens.counts.tolist()):
             words[_word(spelling)] += count
             for character in spelling:
                 characters[character] += count
@@ -109,8 +110,9 @@ class Inputs:
         characters = Vocabulary(lexicon.characters, first=2)
         self._characters = [characters.ids(spelling) for spelling in tokens.spellings]
         self._sizes = np.array([len(spelling) for spelling in tokens.spellings])
+        self._is_rare = tokens.counts < tokens.counts.sum() / 2500  # in SQuAD, all but about 250 spellings
 
-    def batch(self, examples: np.ndarray, windows: np.ndarray | None = None) -> Batch:
+    def batch(self, examples: np.ndarray, windows: np.ndarray | None = None, word_dropout: float = 0.0) -> Batch:
         """`windows` has a (start, stop) for each example: only those tokens of its passage are used."""
         passages = [self.tokens.passages[i] for i in examples]
         if windows is not None:
@@ -120,7 +122,23 @@ class Inputs:
         used = np.unique(np.concatenate([passage[passage_mask], question[question_mask]]))  # from short to long
         groups = [pad([self._characters[i] for i in used[group]])[0] for group in by_tokens(self._sizes[used], 3000)]
         spellings = Spellings(self._rows[used], None if self._vectors is None else self._vectors[used], groups)
+        if word_dropout:
+            spellings = drop_words(spellings, self._is_rare[used], word_dropout)
         return Batch(spellings, used.searchsorted(passage), used.searchsorted(question), passage_mask, question_mask)
+
+
+def drop_words(spellings: Spellings, is_rare: np.ndarray, p: float) -> Spellings:
+    """Word dropout: each rare word becomes unknown with probability p, in all of the batch. Its characters stay.
+
+    The model must then match the word by its spelling, and cannot remember a passage by its rare words.
+    Each number of a GloVe vector is also dropped, with probability p / 2.
+    """
+    hidden = is_rare & (host_rng().random(len(is_rare)) < p)
+    vectors = spellings.glove
+    if vectors is not None:
+        kept = ~hidden[:, None] & (host_rng().random(vectors.shape, np.float32) >= p / 2)
+        vectors = vectors * kept / (1 - p / 2)
+    return spellings._replace(rows=np.where(hidden, 1, spellings.rows), glove=vectors)
 
 
 def check_answerable(tokens: Tokens, source: str) -> None:

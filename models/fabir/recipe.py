@@ -13,12 +13,19 @@ from models.fabir.config import WIDTH
 from models.fabir.inputs import Inputs
 from models.fabir.selector import Selector
 from models.fabir.spans import span_loss
-from models.training.plain import Check, Job, Optimizers
+from models.training.plain import Check, Job, Optimisers
 
 Spans: TypeAlias = dict[int, tuple[int, int]]  # for each example to train on, its answer's first and last token
 
 # Arguments for `make_job`: the best recipe for a run of any length. Only `epochs` is left to choose.
-FAST: dict[str, Any] = {"optimizer": "muon", "windows": True, "lr": 0.003, "warmup": 40, "cooldown": 0.7}
+FAST: dict[str, Any] = {
+    "windows": True,
+    "word_dropout": 0.2,
+    "optimizer": "muon",
+    "lr": 0.003,
+    "warmup": 40,
+    "cooldown": 0.7,
+}
 
 
 def make_job(
@@ -30,6 +37,7 @@ def make_job(
     epochs: float = 2,
     batch_size: int = 32,
     windows: bool = False,  # train at first on a part of each passage
+    word_dropout: float = 0.0,  # from the second epoch on
     optimizer: str = "adam",  # or "muon"
     lr: float = 1.2e-3,
     warmup: int | None = None,
@@ -49,16 +57,19 @@ def make_job(
         rows = np.column_stack([np.arange(len(n)), np.zeros_like(n), n])  # (example, start, stop)
         return [rows[batch] for batch in bucketed(n, batch_size, seed, epoch)]
 
+    batches = schedule.batches if schedule else whole_passages
+    first_epoch = len(batches(0))  # until then every example is new, so the model cannot overfit
+
     def loss(rows: np.ndarray, step: int) -> nn.Tensor:
         chosen, window = rows[:, 0], rows[:, 1:]
-        batch = inputs.batch(examples[chosen], window)
+        batch = inputs.batch(examples[chosen], window, word_dropout if step >= first_epoch else 0)
         first, last = (gold[chosen] - window[:, :1]).T  # positions count from the window's start
         return span_loss(model(batch), first, last, batch.passage_mask)
 
     return Job(
         model,
         muon_and_adam(model) if optimizer == "muon" else nn.Adam(model.parameters(), betas=(0.9, 0.98)),
-        batches=schedule.batches if schedule else whole_passages,
+        batches=batches,
         loss=loss,
         rate=lambda step, checks: lr * rate_factor(step + 1, steps, warmup, decay, cooldown),
         evaluate=evaluate,
@@ -76,12 +87,12 @@ def rate_factor(t: int, steps: int, warmup: int | None, decay: str, cooldown: fl
     return min(t / warmup, 1, fall)
 
 
-def muon_and_adam(model: nn.Module) -> Optimizers:
+def muon_and_adam(model: nn.Module) -> Optimisers:
     """Muon moves the large matrices. Adam moves the rest: embeddings, biases, layer norms and small kernels."""
     layers = model.modules()
     matrices = [layer.weight for layer in layers if isinstance(layer, nn.Linear) and min(layer.weight.shape) >= WIDTH]
     matrices += [W for layer in layers if isinstance(layer, nn.GRU) for W in (layer.w_x, layer.w_h)]  # in BiDAF
     filters = [layer.first.weight for layer in layers if isinstance(layer, Selector)]
     others = [p for p in model.parameters() if p not in {*matrices, *filters}]
-    muon = nn.Muon(matrices, weight_decay=0.1, filters=filters)
-    return Optimizers(muon=muon, adam=nn.Adam(others, betas=(0.9, 0.98)))
+    muon = nn.Muon(matrices, weight_decay=0.1, momentum=0.9, filters=filters)
+    return Optimisers(muon=muon, adam=nn.Adam(others, betas=(0.9, 0.98)))

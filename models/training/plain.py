@@ -19,7 +19,7 @@ class Job:
     """All that a training loop needs to know about a model and its data."""
 
     model: nn.Module
-    optimizer: "nn.Adam | Optimizers"
+    optimizer: "nn.Adam | Optimisers"
     batches: Callable[[int], list[np.ndarray]]  # the batches of an epoch; each has one row for each example
     loss: Callable[[np.ndarray, int], nn.Tensor]  # the mean loss of a batch, at a step
     rate: Callable[[int, list[Check]], float]  # the learning rate at a step, after these evaluations
@@ -77,7 +77,7 @@ def evaluate(job: Job) -> Check:
     return check
 
 
-class Optimizers:
+class Optimisers:
     """Several optimisers that are used as one, with one learning rate. Each moves its own parameters."""
 
     def __init__(self, **parts: Any) -> None:

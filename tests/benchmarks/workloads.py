@@ -122,7 +122,7 @@ class Fabir:
         return build(self.SETTINGS, self.inputs.lexicon)
 
     def ours(self):
-        inputs = SimpleNamespace(tokens=self.inputs.tokens, batch=lambda examples, _: self.inputs.cut(examples))
+        inputs = SimpleNamespace(tokens=self.inputs.tokens, batch=lambda examples, *_: self.inputs.cut(examples))
         spans = dict(enumerate(zip(self.inputs.starts, self.inputs.ends)))
         job = fabir_recipe.make_job(self.model(), inputs, spans, None, lr=RATE, warmup=1, epochs=1e6)
         return _stepper(job, [np.array([(example, 0, self.n) for example in range(self.batch)])])

@@ -76,6 +76,9 @@ class Settings(ModelSettings):
     cooldown: float = setting(0.4, "the last part of the run, in which the rate falls", type=number(float, 0.01, 1.001))
     clip: float = setting(5.0, "the largest norm of the gradient; 0 for no limit", type=number(float, 0))
     dropout: float = setting(0.0, "a multiple of the published rates: 1 gives them", type=number(float, 0, 4))
+    word_dropout: float = setting(
+        0.0, "after the first epoch, the chance that a rare word becomes unknown", type=number(float, 0, 1), metavar="P"
+    )
     keep: str = keep_setting()
     seed: int = setting(0, "fixes the initial weights, the batches and dropout", type=number(int, 0, 2**32))
     model: str = setting("fabir", "bidaf is the recurrent reader to compare it with", choices=["fabir", "bidaf"])
