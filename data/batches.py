@@ -1,4 +1,4 @@
-"""Which examples go together. A batch is an array of their numbers; an epoch's batches follow from the seed."""
+"""Split examples into batches, and pad them. A batch is an array of indices, fixed by the seed and the epoch."""
 
 from collections.abc import Sequence
 
@@ -11,9 +11,9 @@ def shuffled(count: int, batch_size: int, seed: int, epoch: int) -> list[np.ndar
 
 
 def bucketed(lengths: np.ndarray, batch_size: int, seed: int, epoch: int) -> list[np.ndarray]:
-    """Every example once, in a batch with others of about its length, so that little is padding."""
+    """Every example once, in a batch with others of about its length, to reduce padding."""
     rng = np.random.default_rng([seed, epoch])
-    blurred = lengths * rng.uniform(0.98, 1.02, len(lengths))  # or a passage's questions would always stay together
+    blurred = lengths * rng.uniform(0.98, 1.02, len(lengths))  # the noise separates a passage's questions
     batches = _cut(np.argsort(blurred), batch_size)
     return [batches[i] for i in rng.permutation(len(batches))]
 
@@ -29,7 +29,7 @@ def by_tokens(lengths: np.ndarray, budget: int) -> list[np.ndarray]:
 
 
 def pad(rows: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """Rows of ids as one array filled out with 0, and a mask that is True on the real ones: (rows, longest)."""
+    """Rows of ids as one array padded with 0, and a mask that is True on the real ones: (rows, longest)."""
     lengths = np.array([len(row) for row in rows])
     mask = np.arange(lengths.max()) < lengths[:, None]
     padded = np.zeros(mask.shape, np.int64)

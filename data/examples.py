@@ -1,4 +1,4 @@
-"""What the readers return: questions with one answer out of many, and questions about a passage."""
+"""The two types of example: questions with one answer out of many, and questions about a passage."""
 
 from dataclasses import dataclass, field
 
@@ -11,7 +11,7 @@ class Question:
     answer: str
     kind: str  # yes/no, colour, number, other or sentiment
     image: str | None = None  # the picture's name
-    human_answers: tuple[str, ...] = ()  # VQA's ten, where the file has them
+    human_answers: tuple[str, ...] = ()  # ten people's answers, in the VQA data set
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ _PIECE = re.compile(r"\(\s*(?P<label>[0-4])\s|(?P<close>\))|(?P<word>[^\s()]+)|\
 
 
 def load(path: Path | None) -> Task:
-    """From the official zip or a folder of its three files. Training sees every phrase, and scoring whole sentences."""
+    """From the official zip or a folder of its three files. Training sees every phrase, and scoring only sentences."""
     path = path or fetch(_URL, _SHA256, "--sst ZIP")
     train, validation, test = (_trees(path, name) for name in ("train.txt", "dev.txt", "test.txt"))
     task = Task(

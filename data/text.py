@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-# To `re` an accent or a vowel sign is no letter, so these marks are listed. The look-ahead spares ASCII the list.
+# `re` does not treat an accent or a vowel sign as a letter, so they are listed. For speed, ASCII skips the list.
 _MARKS = "".join(c for c in map(chr, range(0x300, 0x20000)) if unicodedata.category(c).startswith("M"))
 _MARK = rf"(?:(?![\x00-\x7f])[{_MARKS}\U000e0100-\U000e01ef])"
 # Chinese and Japanese put no spaces between words: each of their characters is a token, like a punctuation mark.

@@ -1,4 +1,4 @@
-"""The official VQA metric, which gives part marks for agreeing with some of the ten people who answered."""
+"""The official VQA metric, which gives partial credit for agreeing with some of the ten people who answered."""
 
 import re
 from collections.abc import Sequence

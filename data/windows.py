@@ -4,9 +4,13 @@ import math
 
 import numpy as np
 
-# A run goes through these stages: (the width of a window in tokens, the stage's part of all the steps).
-# The last stage has whole passages, as evaluation does.
-STAGES = ((32, 0.5), (72, 0.3), (10**9, 0.2))
+WIDTHS = (32, 72, 10**9)  # of the windows in the three stages of a run. The last stage has whole passages.
+
+
+def stage_lengths(epochs: float) -> np.ndarray:
+    """Each stage's part of all the steps. Narrow windows stop helping after about three epochs."""
+    first = min(0.5, 1.7 / epochs)
+    return np.array([first, 0.6 * (1 - first), 0.4 * (1 - first)])
 
 
 def draw_windows(lengths: np.ndarray, spans: np.ndarray, width: int, rng: np.random.Generator) -> np.ndarray:
@@ -29,10 +33,10 @@ class WindowSchedule:
     ) -> None:
         """`passages` and `questions` are their lengths in tokens."""
         self.passages, self.questions, self.spans, self.seed = passages, questions, spans, seed
-        tokens = [(np.minimum(passages, width) + questions).mean() for width, _ in STAGES]
+        tokens = [(np.minimum(passages, width) + questions).mean() for width in WIDTHS]  # per example
         self.batch_sizes = [round(batch_size * tokens[-1] / each) for each in tokens]
         # Count the examples through all the epochs. Stage k runs from bounds[k] to bounds[k + 1].
-        examples = np.cumsum([0, *(part / each for (_, part), each in zip(STAGES, tokens))])
+        examples = np.cumsum([0, *(stage_lengths(epochs) / tokens)])
         self.bounds = np.ceil(examples / examples[-1] * epochs * len(spans)).astype(np.int64)
         counts = [np.diff(self._bounds_in(epoch)) for epoch in range(math.ceil(epochs))]
         self.steps = int(np.ceil(np.array(counts) / self.batch_sizes).sum())
@@ -41,7 +45,7 @@ class WindowSchedule:
         """Every example once, with a new window. It depends only on the seed and the epoch."""
         rng = np.random.default_rng([self.seed, epoch])
         order, bounds, batches = rng.permutation(len(self.spans)), self._bounds_in(epoch), []
-        for k, ((width, _), size) in enumerate(zip(STAGES, self.batch_sizes)):
+        for k, (width, size) in enumerate(zip(WIDTHS, self.batch_sizes)):
             examples = order[bounds[k] : bounds[k + 1]]
             windows = draw_windows(self.passages[examples], self.spans[examples], width, rng)
             # To save padding, sort by the window's length, in steps of 9%, and then roughly by the question's.

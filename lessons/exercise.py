@@ -17,7 +17,7 @@ _TRIALS = 8
 
 @dataclass(frozen=True)
 class Exercise:
-    """See docs/adding-a-lesson.md for an example of each field."""
+    """See "Adding a lesson" in docs/teaching.md for an example of each field."""
 
     name: str  # also the name of the function or class that the student writes
     _: KW_ONLY

@@ -17,6 +17,8 @@ from nn.tensor import Tensor
 class Adam(Optimiser):
     """Step by the running mean of the gradient, divided by its root mean square.
 
+    `step` (optimiser.py) calls `_move` for each parameter. The formula is in `_update`.
+
     Given a RowGradient, it moves only those rows and their moments. Unused rows do
     not change. Dense Adam would keep moving them.
     """

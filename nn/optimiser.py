@@ -23,7 +23,7 @@ class Optimiser:
             raise ValueError(f"{type(self).__name__} was given no parameters")
 
     def step(self, map: Callable = map) -> None:
-        """Move every parameter that has a gradient. `map` may be a thread pool's."""
+        """Move every parameter that has a gradient. `map` may be a parallel map."""
         moving = [i for i, p in enumerate(self.parameters) if p.grad is not None]
         list(map(self._move, moving))
 

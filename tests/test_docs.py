@@ -2,7 +2,7 @@
 
 import re
 import shlex
-import zipfile
+import shutil
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -16,7 +16,7 @@ from tests.models.vision.weights import picture, resnet_layers, write_weights
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
-WALK_THROUGHS = ["extending.md", "own-data.md", "pictures.md"]  # every command of these must run
+WALK_THROUGHS = ["architecture.md", "own-data.md"]  # every command of these must run
 BLOCK = re.compile(r"(?ms)^ *```(\w*)\n(.*?)^ *```$")
 every_page = pytest.mark.parametrize("page", PAGES)
 
@@ -101,13 +101,12 @@ def readers_folder(tmp_path, monkeypatch, no_pictures, small_encoder):
     for task in (reading, sentiment, shapes):
         monkeypatch.setattr(task, "generate", partial(task.generate, train=40, validation=10))
     [table] = [code for language, code in BLOCK.findall(text_of("own-data.md")) if language == "csv"]
-    for name in ("pets.csv", "new.csv", "questions.csv"):
+    for name in ("pets.csv", "new.csv"):
         Path(name).write_text(table, "utf-8")
-    for seed, name in enumerate(["photos/tom.jpg", "photos/garden/rex.jpg", "new/felix.jpg", "bus.jpg"]):
+    for seed, name in enumerate(["photos/tom.jpg", "photos/garden/rex.jpg", "new/felix.jpg"]):
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         picture(seed).save(name)
-    with zipfile.ZipFile("more.zip", "w") as archive:
-        archive.write("bus.jpg")
+    shutil.copy(ROOT / "tests/data/features-v1.safetensors", "example.safetensors")
 
 
 def lacks_a_file(arguments):

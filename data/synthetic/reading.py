@@ -17,7 +17,7 @@ _FACTS = [  # a statement, the question that it answers, and the answers to choo
 
 
 def generate(train: int = 4800, validation: int = 500, seed: int = 0) -> tuple[list[Reading], list[Reading]]:
-    """Each name occurs in one passage only, so validation's are all new and must be matched by their spelling."""
+    """Each name occurs in one passage only, so validation names are new and must be matched by their spelling."""
     rng = random.Random(seed)
     names: set[str] = set()
     readings = [_reading(rng, str(number), names) for number in range(train + validation)]
@@ -27,7 +27,7 @@ def generate(train: int = 4800, validation: int = 500, seed: int = 0) -> tuple[l
 def _reading(rng: random.Random, id: str, taken: set[str]) -> Reading:
     people = [_new_name(rng, taken) for _ in range(rng.randint(2, 3))]
     sentences = []
-    for statement, question, choices in rng.sample(_FACTS, 2):  # each fact is told of everybody
+    for statement, question, choices in rng.sample(_FACTS, 2):  # each person has each fact
         for person, answer in zip(people, rng.sample(choices, len(people))):
             sentences.append((statement.format(person, answer), question.format(person), answer))
     rng.shuffle(sentences)

@@ -1,4 +1,4 @@
-"""Made-up reviews in which word order matters: "not" turns a verdict round, and the clause after "but" wins."""
+"""Made-up reviews in which word order matters: "not" reverses the sentiment, and the clause after "but" decides."""
 
 import random
 

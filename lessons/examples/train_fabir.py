@@ -14,13 +14,13 @@ from models.fabir.inputs import Inputs, Lexicon, Tokens, training_spans
 from models.fabir.model import Fabir
 from models.training import plain
 
-# 1. The data: generated passages. Every example is a Reading (data/examples.py): a
-# passage, a question, and the piece of the passage that answers it.
+# 1. The data: generated passages (data/synthetic/reading.py). Each example is a
+# Reading: a passage, a question, and the piece of the passage that answers it.
 # For SQuAD: `from data import squad`, and `map(squad.load, squad.download())`.
 train, held_out = reading.generate()
 
 # 2. Cut the texts into tokens, and give every common word and character a number
-# (models/fabir/inputs.py). Without GloVe, the model learns its own word vectors.
+# (models/fabir/inputs.py). With no pretrained vectors (GloVe), it learns its own.
 tokens = Tokens(train)
 spans, _ = training_spans(tokens)  # the first and the last token of each answer
 lexicon = Lexicon.learn(tokens, glove=None)
@@ -37,11 +37,12 @@ model = Fabir(
 )
 
 # 4. The recipe: the batches, the loss, Adam and its rate (models/fabir/recipe.py).
-# On real data, add `**recipe.FAST` for Muon and windows.
+# On real data, add `**recipe.FAST`. It uses the Muon optimiser (nn/muon.py), and trains
+# at first on parts of the passages (data/windows.py).
 job = recipe.make_job(model, inputs, spans, lambda: evaluate(model, exam), epochs=2)
 
 # 5. The loop (models/training/plain.py). For each batch it calls zero_grad, the loss,
-# backward and Adam's step (nn/adam.py).
+# backward (nn/tensor.py, nn/graph.py) and Adam's step (nn/optimiser.py, nn/adam.py).
 checks = plain.train(job)
 
 # 6. One answer, and the score on the held-out questions (models/fabir/answers.py).

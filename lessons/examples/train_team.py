@@ -13,8 +13,8 @@ from models.ateam.model import AttentionTeam
 from models.ateam.scores import Exam, evaluate
 from models.training import plain
 
-# 1. The data: generated film reviews, and questions about generated pictures.
-# Every example is a Question with one answer (data/examples.py).
+# 1. The data: generated film reviews (data/synthetic/sentiment.py), and questions about
+# generated pictures (data/synthetic/shapes.py). Each is a Question with one answer.
 # For real reviews: `from data import sst`, and `reviews = sst.load(None)`.
 reviews = sentiment.generate()
 picture_questions, pictures = shapes.generate()
@@ -27,7 +27,8 @@ lexicon = Lexicon.learn(questions, features)
 inputs = Inputs(questions, lexicon, features)
 exam = Exam(held_out, lexicon, features)  # the questions that are only for scoring
 
-# 3. The model: two GRUs and their leader (models/ateam/model.py).
+# 3. The model (models/ateam/model.py). Two GRUs read the question. A third GRU, the
+# leader, helps to compute the attention weights of those two.
 nn.manual_seed(0)
 model = AttentionTeam(
     words=len(lexicon.words) + 1,  # one more for unknown words
@@ -39,11 +40,12 @@ model = AttentionTeam(
 )
 
 # 4. The recipe: the batches, the loss, Adam and its rate (models/ateam/recipe.py).
-recipe.start_output_bias(model, inputs)
+recipe.start_output_bias(model, inputs)  # at the log frequency of each answer
 job = recipe.make_job(model, inputs, lambda: evaluate(model, exam), epochs=8, lr=1e-3)
 
 # 5. The loop (models/training/plain.py). For each batch it calls zero_grad, the loss,
-# backward and Adam's step (nn/adam.py). After each epoch it evaluates.
+# backward (nn/tensor.py, nn/graph.py) and Adam's step (nn/optimiser.py, nn/adam.py).
+# After each epoch it evaluates.
 checks = plain.train(job)
 
 # 6. The score: the accuracy on the held-out questions (models/ateam/scores.py).

@@ -1,6 +1,7 @@
 """The Attention Team, as in section 4 of McCann and Roth, "All for One: Multi-Modal, Multi-Tasking".
 
 N small GRUs, the units, read the same question. One more, the leader, helps to compute their attention weights.
+U_i is unit i and Û the leader (nn/gru.py). L is the embedding table, D its width, and H the width of a GRU's state.
 """
 
 from collections.abc import Callable
@@ -63,7 +64,7 @@ class AttentionTeam(nn.Module):
         x_0 = self.see(batch)  # (batch, D)
         firsts = np.cumsum(batch.lengths) - batch.lengths
         order = np.insert(np.arange(len(x_t)), firsts, len(x_t) + np.arange(len(x_0)))  # each image before its words
-        return nn.embedding(order, nn.concatenate([x_t, x_0]))  # (words + batch, D)
+        return nn.embedding(order, nn.concatenate([x_t, x_0]))  # only selects rows: (words + batch, D)
 
     def see(self, batch: Batch) -> Tensor:
         """x_0 = W_I · image, which is zero where there is no image."""

@@ -19,7 +19,7 @@ FAST: dict[str, Any] = {"optimizer": "muon", "lr": 0.006, "decay": "linear", "dr
 
 
 def start_output_bias(model: AttentionTeam, inputs: Inputs) -> None:
-    """Start by guessing each answer as often as it occurs. If the team has to learn that, its units saturate."""
+    """Set the output bias to the log frequency of each answer. Otherwise the GRUs saturate while they learn it."""
     assert model.output.bias is not None
     counts = np.bincount(inputs.answers[inputs.answers >= 0], minlength=model.output.bias.size) + 0.1
     model.output.bias.data = to_device(np.log(counts / counts.sum()), np.float32)
@@ -58,8 +58,8 @@ def make_job(
         return [batch[np.argsort(inputs.lengths[batch], kind="stable")] for batch in drawn]
 
     def loss(batch: np.ndarray, step: int) -> nn.Tensor:
-        logits, _ = model(inputs.batch(batch))
-        return nn.cross_entropy(logits, inputs.answers[batch])
+        logits, _ = model(inputs.batch(batch))  # `forward`, in model.py
+        return nn.cross_entropy(logits, inputs.answers[batch])  # in nn/softmax.py
 
     def rate(step: int, checks: list[Check]) -> float:
         if decay == "linear":  # up over the first 3% of the steps, and down over the last 70%

@@ -22,7 +22,7 @@ class Answers(NamedTuple):
 
 @nn.no_grad()
 def predict(model: AttentionTeam, inputs: Inputs, map: Callable = map) -> Answers:
-    """Answer in batches of similar length. They are independent, so `map` may be a thread pool's."""
+    """Answer in batches of similar length. They are independent, so `map` may be a parallel map."""
     count = len(inputs.lengths)
     answers = Answers(np.zeros(count, int), np.zeros(count), np.zeros((count, model.N)))
 
@@ -47,7 +47,7 @@ class Exam:
         self.lexicon = lexicon
 
     def mark(self, answers: Answers) -> dict[str, Any]:
-        """Accuracy as in the paper: only the commonest human answer is right, even if the model cannot give it."""
+        """Accuracy as in the paper: only the most common human answer is right, even if the model lacks it."""
         right = 100.0 * (answers.ids == self.inputs.answers)
         pictured = self.inputs.image_rows >= 0
         a = answers.attention
@@ -78,7 +78,7 @@ def _means(values: np.ndarray, groups: np.ndarray) -> dict[str, Any]:
 
 
 def evaluate(model: AttentionTeam, exam: Exam, map: Callable = map) -> dict[str, Any]:
-    """The marks, with the "score" and the "summary" that a training loop needs."""
+    """The metrics, with the "score" and the "summary" that a training loop needs."""
     marks = exam.mark(predict(model, exam.inputs, map))
     summary = ", ".join(f"{task} {accuracy:.2f}%" for task, accuracy in marks["accuracy"].items())
     return {"score": marks["combined"], "summary": summary, **marks}

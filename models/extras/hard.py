@@ -1,6 +1,6 @@
-"""Hard attention: one unit is heard, and the others not at all.
+"""Hard attention: one unit gets the weight 1, and the others 0.
 
-A choice has no derivative, so the backward pass pretends that the soft shares were used. This is the straight-through
+A choice has no derivative, so the backward pass pretends that the soft weights were used. This is the straight-through
 estimator of Bengio et al., "Estimating or Propagating Gradients Through Stochastic Neurons for Conditional
 Computation". It is biased: it is not the gradient of the loss, which for the scores is zero almost everywhere.
 """

@@ -21,7 +21,7 @@ class Span(NamedTuple):
 
 @nn.no_grad()
 def predict(model: nn.Module, inputs: Inputs, map: Callable = map) -> list[Span]:
-    """Answer in batches of at most 2,500 tokens. They are independent, so `map` may be a thread pool's."""
+    """Answer in batches of at most 2,500 tokens. They are independent, so `map` may be a parallel map."""
     tokens, found = inputs.tokens, {}
 
     def answer(examples: np.ndarray) -> None:

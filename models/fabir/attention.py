@@ -1,4 +1,4 @@
-"""An attention block: maps to queries, keys and values, convolutional attention, and a map of what comes out."""
+"""An attention block: projections to queries, keys and values, convolutional attention, and an output projection."""
 
 import numpy as np
 
@@ -10,8 +10,8 @@ from nn import Tensor, init
 
 
 class Attention(nn.Module):
-    """Self(X) is block(X, X). Cross(P, Q) is block(P, Q), in which each question word shares one unit of weight out
-    over the passage: the softmax runs down the columns.
+    """Self(X) is block(X, X). Cross(P, Q) is block(P, Q), in which each question word's attention weights sum to 1
+    over the passage: the softmax runs down the columns. `fans` changes only the initial variance of q, k and v.
     """
 
     def __init__(self, d: int, config: Config, cross: bool = False, fans: tuple[int, int, int] = (1, 1, 1)) -> None:
@@ -36,7 +36,7 @@ class Attention(nn.Module):
         return self.output(join_heads(self.mix(x_q, x_k, split_heads(self.v(x_k)), masks)))
 
     def mix(self, x_q: Tensor, x_k: Tensor, v: Tensor, masks: Masks) -> Tensor:
-        """Mix(A, v): each head's weights A, from x_q against x_k, times that head's values."""
+        """Mix(A, v): for each head, the weighted sum of its values. The attention weights A come from x_q and x_k."""
         q, k = split_heads(self.q(x_q)), split_heads(self.k(x_k))
         if self.seen is not None:
             self.seen.append(conv_attention.attention_weights(q, k, self.K, masks, self.by_columns).numpy())

@@ -1,4 +1,4 @@
-"""The choices that FABIR's blocks share, and how their weights start."""
+"""FABIR's hyperparameters, and the initialisation of its layers."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ HEADS = 4
 class Config:
     dropout: float = 0.0  # a multiple of the published rates: 1 gives them, 0 turns dropout off
     identity_start: bool = True  # start as plain attention that matches equal words; False is the published start
-    kernel: tuple[int, int] = (1, 5)  # taps along the queries and along the keys
+    kernel: tuple[int, int] = (1, 5)  # its size along the queries and along the keys
     rescale_attention_twice: bool = False  # the authors' code divides by the keep rate again after dropout
     # The three ablations:
     conv_attention: bool = True
@@ -25,7 +25,10 @@ class Config:
 
 
 def affine(inputs: int, outputs: int, fan_out: int | None = None) -> nn.Linear:
-    """Glorot normal. The authors keep some maps side by side in one matrix, which widens their fan_out."""
+    """Aff(x) = W x + b, with Glorot normal initialisation.
+
+    The authors store several layers in one matrix. Its total number of outputs, `fan_out`, sets the initial variance.
+    """
     layer = nn.Linear(inputs, outputs)
     layer.weight = init.glorot_normal((outputs, inputs), inputs, fan_out or outputs)
     return layer

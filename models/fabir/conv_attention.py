@@ -1,4 +1,4 @@
-"""Convolutional attention, twice: as the equations read, and then folded, which is what training uses.
+"""Convolutional attention, in two forms. Read `plain`, which follows the equations. Training uses the faster `fused`.
 
     S_h[i,j] = M[i,j] · q_h[i] · k_h[j]                 the scores of head h; M is 1 where both tokens are real
     C_h[i,j] = Σ_g Σ_t K[h,g,t] · S_g[i, j + t]         a convolution that slides along the keys and mixes the heads
@@ -7,6 +7,7 @@
 
 q is (batch, a, H, d_h), k is (batch, b, H, d_h), v is (batch, b, H, width) and Y is (batch, a, H, width).
 K is (H, H, height, taps), both odd; without it, C = S. The masks, (batch, a) and (batch, b), are True on real tokens.
+a and b count the queries and the keys, and `taps` is the width of the kernel.
 """
 
 import math
@@ -67,9 +68,9 @@ def _fold(k: Tensor, K: Tensor, real: np.ndarray) -> Tensor:
         dfolded = dy.reshape(batch, H, b, H, d_h).transpose(3, 2, 1, 0, 4)  # (g, j, h, batch, d_h)
         dfolded_near = _windows(dfolded, taps).reshape(H, b, taps, H, -1)  # (g, j, t, h, batch·d_h)
         dK_g = (dfolded_near[:, :, taps // 2] @ k_near.swapaxes(2, 3)).sum(1)  # Σ_j dk'_h[j] · k_g[j + t]
-        # dk_g[j] = Σ_t Σ_h K[h,g,t] dk'_h[j − t]: a convolution too, with the kernel turned round
-        turned = K_g[..., ::-1].swapaxes(2, 3).reshape(H, 1, 1, taps * H)
-        dk = (turned @ dfolded_near.reshape(H, b, taps * H, -1)).reshape(H, b, batch, d_h)
+        # dk_g[j] = Σ_t Σ_h K[h,g,t] dk'_h[j − t]: a convolution too, with the kernel flipped
+        flipped = K_g[..., ::-1].swapaxes(2, 3).reshape(H, 1, 1, taps * H)
+        dk = (flipped @ dfolded_near.reshape(H, b, taps * H, -1)).reshape(H, b, batch, d_h)
         return dk.transpose(2, 1, 0, 3) * keep, dK_g.swapaxes(0, 1).reshape(K.shape)
 
     return nn.record(folded.transpose(3, 2, 1, 0, 4).reshape(batch, 1, H * b, H * d_h), (k, K), backward)
@@ -85,7 +86,7 @@ def _windows(x: Array, taps: int) -> Array:
 def _attend(q: Tensor, k: Tensor, v: Tensor, masks: Masks, by_columns: bool, dropout: float) -> Tensor:
     """Y = dropout(M ∘ softmax(q kᵀ)) v. q is (batch, 1, a, d) and k (batch, 1, H·b, d), or both have an axis of heads.
 
-    It holds Aᵀ, keys down and queries across, so that one product gives the scores of all the heads. And it takes a
+    It holds Aᵀ, with a row for each key, so that one product gives the scores of all the heads. And it takes a
     few examples at a time, so that their scores stay in the cache from one line to the next.
     """
     Q, K, V = q.data, k.data, v.data.swapaxes(1, 2)  # V is (batch, H, b, width)

@@ -1,6 +1,7 @@
-"""Tokens to vectors: Ω = Highway(Highway([w ; c])), from the word and from its characters.
+"""Tokens to vectors: Ω = Highway(Highway([w ; c])), where w comes from the word and c from its characters.
 
-Ω depends on nothing but the spelling, so it is computed once for each distinct spelling in a batch.
+[w ; c] joins two vectors, Aff is a linear layer with a bias, and ∘ multiplies element by element.
+Ω depends only on the spelling, so it is computed once for each distinct spelling in a batch.
 """
 
 from typing import NamedTuple
@@ -15,13 +16,13 @@ from nn import Tensor, init
 class Spellings(NamedTuple):
     rows: np.ndarray  # (spellings,): each one's row in the trainable word table, or 0 for a word of GloVe's
     glove: np.ndarray | None  # (spellings, width): the frozen vectors, and zeros for the other words
-    characters: list[np.ndarray]  # the same spellings in groups of like length, each (group, longest), padded with 0
+    characters: list[np.ndarray]  # the same spellings in groups of similar length, each (group, longest), padded with 0
 
 
 class Embedding(nn.Module):
     def __init__(self, words: int, characters: int, glove_width: int | None, config: Config) -> None:
         width = glove_width or WIDTH
-        # Without GloVe the table is large and is all there is: update it by rows, and start it about as wide as GloVe.
+        # Without GloVe the table holds every word vector. Use sparse updates, and a standard deviation like GloVe's.
         self.words = nn.Embedding(words, width, sparse=not glove_width, std=0.3)
         if glove_width:
             self.words.weight = init.glorot_normal((words, width), words, width)
@@ -46,7 +47,7 @@ class Embedding(nn.Module):
         x = self.character_dropout(self.characters(ids) * (ids != 0)[:, :, None])  # (group, longest + 4, 8)
         windows = self.character_conv(x.T[None])[0]  # (100, longest, group)
         on_padding = np.where(ids[:, :-4] == 0, -1e30, 0).T
-        return nn.tanh((windows + on_padding).max(1)).T  # (group, 100); tanh keeps the order, so it can come last
+        return nn.tanh((windows + on_padding).max(1)).T  # (group, 100); tanh is increasing, so it can follow max
 
 
 class Highway(nn.Module):

@@ -27,7 +27,7 @@ class Glove(NamedTuple):
 
 
 class Tokens:
-    """Examples cut into tokens. A token is the number of its spelling, and spellings are numbered short to long."""
+    """Examples cut into tokens. A *spelling* is a distinct token. Each has an id, from the shortest to the longest."""
 
     def __init__(self, readings: Sequence[Reading]) -> None:
         self.readings = readings
@@ -45,7 +45,7 @@ class Tokens:
         return self._offsets[self.readings[example].passage]
 
     def gold_span(self, example: int) -> tuple[int, int] | None:
-        """The first and last tokens that overlap the first answer. None if the passage does not have it there."""
+        """The first and last tokens of the correct (gold) answer. None if the passage does not have it there."""
         reading, offsets = self.readings[example], self.offsets(example)
         start, end = reading.answer_start, reading.answer_start + len(reading.answers[0])
         overlapping = np.flatnonzero((offsets[:, 1] > start) & (offsets[:, 0] < end))
@@ -63,7 +63,7 @@ def _word(spelling: str) -> str:
 
 
 def words_in(readings: Sequence[Reading]) -> set[str]:
-    """The words that these examples look up, and so all that they need of GloVe."""
+    """The words that these examples look up, so only these GloVe vectors are needed."""
     return {_word(spelling) for spelling in Tokens(readings).spellings}
 
 
@@ -110,7 +110,7 @@ class Inputs:
         characters = Vocabulary(lexicon.characters, first=2)
         self._characters = [characters.ids(spelling) for spelling in tokens.spellings]
         self._sizes = np.array([len(spelling) for spelling in tokens.spellings])
-        self._is_rare = tokens.counts < tokens.counts.sum() / 2500  # in SQuAD, all but about 250 spellings
+        self._is_rare = tokens.counts < tokens.counts.sum() / 2500  # in SQuAD, all but about 200 spellings
 
     def batch(self, examples: np.ndarray, windows: np.ndarray | None = None, word_dropout: float = 0.0) -> Batch:
         """`windows` has a (start, stop) for each example: only those tokens of its passage are used."""

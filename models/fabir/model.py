@@ -1,4 +1,8 @@
-"""FABIR, whole: embedding (width 200) → reduction layer → three processing layers (width 100) → answer selector."""
+"""FABIR, whole: embedding (width 200) → reduction layer → three processing layers (width 100) → answer selector.
+
+P is the passage, of n tokens, and Q the question, of m. Omega (Ω) has one vector for each distinct token.
+Read embedding.py, processing.py, attention.py, reduction.py and selector.py, in that order.
+"""
 
 from typing import NamedTuple
 
@@ -31,7 +35,7 @@ class Fabir(nn.Module):
     def forward(self, batch: Batch) -> Tensor:
         """The log-probabilities of each passage token as the start and as the end: (batch, 2, n)."""
         omega = self.embedding(batch.spellings)  # (spellings, 200)
-        P, Q = nn.embedding(batch.passage, omega), nn.embedding(batch.question, omega)
+        P, Q = nn.embedding(batch.passage, omega), nn.embedding(batch.question, omega)  # only selects rows
         for layer in (self.reduction, *self.layers):
             P, Q = layer(P, Q, batch.passage_mask, batch.question_mask)
         return self.selector(P, batch.passage_mask)

@@ -3,6 +3,8 @@
 Q1 = LN(Q  + Self(Q))        P1 = LN(P  + Self(P))          one Self serves both
 Q2 = LN(Q1 + FF(Q1))         P2 = LN(P1 + Cross(P1, Q2))
                              P3 = LN(P2 + FF(P2))
+
+LN is layer normalisation and FF a feed-forward layer. Self and Cross are self-attention and cross-attention.
 """
 
 import numpy as np

@@ -64,7 +64,8 @@ def make_job(
         chosen, window = rows[:, 0], rows[:, 1:]
         batch = inputs.batch(examples[chosen], window, word_dropout if step >= first_epoch else 0)
         first, last = (gold[chosen] - window[:, :1]).T  # positions count from the window's start
-        return span_loss(model(batch), first, last, batch.passage_mask)
+        log_p = model(batch)  # `forward`, in model.py
+        return span_loss(log_p, first, last, batch.passage_mask)
 
     return Job(
         model,

@@ -1,7 +1,8 @@
 """The reduction layer, from width 200 to 100.
 
-Squeezing Ω + E through one map would blur the positions. So positions help to decide where to attend, but content X
-and position T travel as two streams under the same attention weights, and only the content is squeezed.
+Ω is the content and E the position encoding. Projecting Ω + E with one linear layer would lose the positions. So
+both decide where to attend, but the content X and the position T stay separate, with the same attention weights.
+Only X is projected to width 100.
 """
 
 import numpy as np

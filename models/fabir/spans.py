@@ -8,9 +8,9 @@ LONGEST_ANSWER = 15  # tokens
 
 
 def smoothed(gold: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """y[gold] = 0.9, and the other real tokens share 0.1 in proportion to exp(−(i − gold)²). Returns (batch, n)."""
+    """Label smoothing: y[gold] = 0.9, and the other real tokens share 0.1 in proportion to exp(−(i − gold)²)."""
     distance = np.arange(mask.shape[1]) - gold[:, None]
-    near = np.exp(-np.minimum(distance**2, 60.0)) * (distance != 0) * mask  # e⁻⁶⁰ is nothing, yet no underflow
+    near = np.exp(-np.minimum(distance**2, 60.0)) * (distance != 0) * mask  # the limit prevents underflow
     return 0.9 * (distance == 0) + 0.1 * near / np.maximum(near.sum(1, keepdims=True), 1e-30)
 
 

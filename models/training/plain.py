@@ -1,4 +1,4 @@
-"""The training loop of lesson 5, for any model. A model's recipe.py describes its training as a Job."""
+"""The training loop of lesson 5, for any model. Read `train` and `plain_step`. A model's recipe.py makes the Job."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass

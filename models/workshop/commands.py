@@ -58,7 +58,7 @@ def add_run(parser: Parser, model: str) -> None:
 def add_training_flags(parser: Parser) -> None:
     parser.set_defaults(group=ALONE)  # a command that has a group shares its work among processes
     parser.add_argument("--out", type=Path, metavar="RUN", help="the run folder (default: a new one under runs/)")
-    parser.add_argument("--resume", action="store_true", help="go on with the run in --out, or start it")
+    parser.add_argument("--resume", action="store_true", help="continue the run in --out, or start it")
     parser.add_argument(
         "--max-steps", type=number(int, 1), metavar="N", help="stop after step N; the schedules stay those of --epochs"
     )

@@ -46,7 +46,7 @@ def train(
         start = f"Device: {backend.current_device()}. At step {state.step:,} of {job.steps:,} in {run.folder}"
         say("\n".join([*notes, start]))
         if state.step > last:
-            say(f"The flags stop at step {last:,}, but training cannot be undone: the report is of the longer run.")
+            say(f"The flags stop at step {last:,}, but training cannot be undone: the report describes the longer run.")
         if state.step < last:
             with np.errstate(all="ignore"), _stop_signals() as signals:  # an overflow shows in the loss
                 _steps(job, run, state, last, signals, group)
@@ -87,7 +87,7 @@ def _steps(job: Job, run: Run, state: State, last: int, signals: list[int], grou
                 if check:
                     bar.write(f"step {done}, epoch {epochs:.3g}: {check['summary']}", bar.fp)
             if stop:
-                raise KeyboardInterrupt(f"saved at step {done}; go on with: train --out {run.folder} --resume")
+                raise KeyboardInterrupt(f"saved at step {done}; to continue: train --out {run.folder} --resume")
 
 
 def _evaluate(job: Job, step: int, group: Group) -> Check:

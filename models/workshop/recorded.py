@@ -53,7 +53,7 @@ def fine_tuning(earlier: S, chosen: Mapping[str, Any]) -> S:
 
 
 def stored(kind: type[S], run: Run) -> S:
-    """A run's settings, held to the same limits as the flags. One that an older run lacks has its default."""
+    """A run's settings, checked against the same limits as the flags. One that an older run lacks has its default."""
     entries = {entry.name: entry for entry in fields(kind)}
     for name, value in run.settings.items():
         if name not in entries or not _allowed(value, entries[name].default, entries[name].metadata["options"]):

@@ -59,7 +59,7 @@ class Run:
 
     @contextmanager
     def writing(self, resume: bool) -> Iterator[None]:
-        """Make the folder, or take it up again, and keep other processes out for the length of the block."""
+        """Make the folder, or reopen it, and keep other processes out for the length of the block."""
         with locked(self.folder, "another process is training this run"):
             before = find_resumed(self.folder, self.model, resume)  # again, now that nobody else can write
             if before and not self._has_data_of(before):
@@ -142,10 +142,10 @@ def new_folder(model: str) -> Path:
 
 
 def find_resumed(folder: Path, model: str, resume: bool) -> Run | None:
-    """The run to go on with, or None for a fresh start. A folder that holds anything else is refused."""
+    """The run to continue, or None for a fresh start. A folder that holds anything else is refused."""
     if (folder / "run.json").exists():
         if not resume:
-            raise InputError(f"{folder}: already holds a run; add --resume to go on with it, or name another --out")
+            raise InputError(f"{folder}: already holds a run; add --resume to continue it, or name another --out")
         run = Run.open(folder, model)
         if run.weights_only:
             raise InputError(f"{folder}: has no optimiser state, so it cannot be resumed; start a new run with --from")

@@ -1,4 +1,4 @@
-"""The plain step of models/training/plain.py, sharded over threads and processes. A test holds the two equal."""
+"""The plain step of models/training/plain.py, with each batch split into shards for threads and processes."""
 
 import operator
 from functools import reduce

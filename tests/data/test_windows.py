@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from data.windows import STAGES, WindowSchedule, draw_windows
+from data.windows import WIDTHS, WindowSchedule, draw_windows
 
 
 def examples(count, longest=300):
@@ -38,13 +38,15 @@ def test_an_epoch_has_each_example_once_and_the_steps_are_counted_rightly(count,
     assert all(len(set(some)) == len(some) for some in seen) and sum(map(len, seen)) == np.ceil(epochs * count)
 
 
-def test_the_stages_get_their_part_of_the_steps_and_the_last_has_whole_passages():
+@pytest.mark.parametrize(("epochs", "parts"), [(1, [0.5, 0.3, 0.2]), (8.5, [0.2, 0.48, 0.32])])
+def test_the_stages_get_their_part_of_the_steps_and_the_last_has_whole_passages(epochs, parts):
     passages, questions, spans = examples(5000)
     spans[:, 1] = spans[:, 0]
-    schedule = WindowSchedule(passages, questions, spans, 1, 8, seed=0)
-    batches, ends = schedule.batches(0), np.cumsum([part for _, part in STAGES]) * schedule.steps
-    for (width, _), begin, end in zip(STAGES, [0, *ends], ends):
-        rows = np.concatenate(batches[round(begin) + 3 : round(end) - 3])
+    schedule = WindowSchedule(passages, questions, spans, epochs, 8, seed=0)
+    batches = [batch for epoch in range(9) for batch in schedule.batches(epoch)]
+    ends = np.cumsum(parts) * schedule.steps
+    for width, begin, end in zip(WIDTHS, [0, *ends], ends):
+        rows = np.concatenate(batches[round(begin) + 8 : round(end) - 8])
         assert (rows[:, 2] - rows[:, 1] == np.minimum(passages[rows[:, 0]], width)).all()
 
 

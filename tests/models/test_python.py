@@ -171,7 +171,7 @@ def test_a_copy_of_a_shipped_model_is_refused_before_any_download():
         ((["good", "bad"], ["a", " "]), {}, InputError, r"answers\[1\] is empty"),
         ((["good", "bad"], ["a"]), {}, InputError, "2 texts and 1 answers"),
         (([], []), {}, InputError, "0 texts"),
-        ((["good"], ["a"]), {}, InputError, "two answers or more"),
+        ((["good"], ["a"]), {}, InputError, "two different answers"),
         ((TEXTS, LABELS), {"epochs": 0}, InputError, "epochs cannot be 0"),
         ((TEXTS, LABELS), {"lr": 1e38}, FloatingPointError, "lower learning rate"),
     ],

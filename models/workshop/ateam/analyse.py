@@ -42,15 +42,15 @@ def command(arguments: argparse.Namespace) -> Result:
     specialised, verdict = judge(by_kind)
     together = correlations(answers.attention)
     pairs = [[i + 1, j + 1] for i, j in combinations(range(team.model.N), 2) if together[i, j] > TOGETHER]
-    shares = {kind: a.mean(0).tolist() for kind, a in by_kind.items()}
-    values: dict[str, Any] = {"specialised": specialised, "verdict": verdict, "attention": shares}
+    weights = {kind: a.mean(0).tolist() for kind, a in by_kind.items()}
+    values: dict[str, Any] = {"specialised": specialised, "verdict": verdict, "attention": weights}
     values |= {"correlation": together.tolist(), "together": pairs, "entropy": entropy}
     values |= {"examples": _examples(exam, answers), "picture": str(out)}
     draw_analysis(values, _RULE, {kind: len(a) for kind, a in by_kind.items()}, out)
 
     lines = [verdict, _RULE, "Each unit's mean attention weight:"]
-    lines += [f"  {kind:<12} {' '.join(f'{share:6.1%}' for share in a)}" for kind, a in shares.items()]
-    lines.append(f"Units that fire together: {', '.join(f'{i} and {j}' for i, j in pairs) or 'none'}")
+    lines += [f"  {kind:<12} {' '.join(f'{weight:6.1%}' for weight in a)}" for kind, a in weights.items()]
+    lines.append(f"Units with correlated attention weights: {', '.join(f'{i} and {j}' for i, j in pairs) or 'none'}")
     return Result(values, "\n".join([*lines, f"The picture is {out}"]))
 
 

@@ -38,7 +38,7 @@ def prepare(team: Team, flags: dict, split: str | None = None, quoted: bool = Fa
     if trained_on and as_trained and data_flags.fingerprint(tasks, features) != team.run.data:
         change = f"{', '.join(settings.csv)}: the examples are not those that {team.run.folder} was trained with"
         if quoted and "csv" not in flags:
-            raise InputError(f"{change}; name them with --csv to use them all the same")
+            raise InputError(f"{change}; name them with --csv to use them anyway")
         say(f"{change}, so the held-out rows may include some that it has learnt.")
     questions = {task.name: part for task in tasks if (part := getattr(task, split or "validation"))}
     for path in new:

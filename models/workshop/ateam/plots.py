@@ -10,7 +10,7 @@ import numpy as np
 
 from models.workshop.plots import drawing
 
-TOGETHER = 0.5  # two units fire together if their shares correlate by more than this
+TOGETHER = 0.5  # two units fire together if their attention weights correlate by more than this
 
 
 def draw_attention(by_kind: Mapping[str, Sequence[float]], path: Path) -> None:
@@ -20,27 +20,27 @@ def draw_attention(by_kind: Mapping[str, Sequence[float]], path: Path) -> None:
 
 
 def _attention_map(axes: Any, by_kind: Mapping[str, Sequence[float]]) -> None:
-    """A row for each kind of question, and in it each unit's mean share."""
-    shares = 100 * np.array(list(by_kind.values()))  # (kinds, N)
-    units, top = shares.shape[1], shares.max()
-    axes.imshow(shares, cmap="Blues", vmin=0, vmax=top, aspect="auto")
-    for (row, column), share in np.ndenumerate(shares):
-        axes.text(column, row, f"{share:.0f}%", ha="center", va="center", color="w" if share > 0.6 * top else "k")
+    """A row for each kind of question, and in it each unit's mean attention weight."""
+    weights = 100 * np.array(list(by_kind.values()))  # (kinds, N)
+    units, top = weights.shape[1], weights.max()
+    axes.imshow(weights, cmap="Blues", vmin=0, vmax=top, aspect="auto")
+    for (row, column), weight in np.ndenumerate(weights):
+        axes.text(column, row, f"{weight:.0f}%", ha="center", va="center", color="w" if weight > 0.6 * top else "k")
     axes.set_xticks(range(units), [str(i + 1) for i in range(units)])
     axes.set_yticks(range(len(by_kind)), list(by_kind))
-    axes.set(xlabel="unit", title=f"Share of attention by kind of question\n(an even split is {100 / units:.0f}%)")
+    axes.set(xlabel="unit", title=f"Mean attention weight by kind of question\n(an even split is {100 / units:.0f}%)")
 
 
 def draw_analysis(report: Mapping[str, Any], rule: str, counts: Mapping[str, int], path: Path) -> None:
     """The report of `analyse`. `counts` has the number of questions of each kind."""
-    units, shares = len(report["correlation"]), report["attention"]
-    heights = [max(3.4, 1.3 + 0.3 * len(shares), 1.3 + 0.25 * units), 1.1 + 0.42 * len(report["examples"])]
+    units, weights = len(report["correlation"]), report["attention"]
+    heights = [max(3.4, 1.3 + 0.3 * len(weights), 1.3 + 0.25 * units), 1.1 + 0.42 * len(report["examples"])]
     with drawing(path, min(24, max(13, 7 + 0.9 * units)), 1 + sum(heights)) as figure:
         header, top, bottom = figure.subfigures(3, squeeze=False, height_ratios=[1, *heights]).flat
         header.text(0.01, 0.9, textwrap.fill(report["verdict"], 125), va="top", size=12, weight="bold")
         header.text(0.01, 0.42, textwrap.fill(rule, 165), va="top", color="0.3")
         left, middle, right = top.subplots(1, 3)
-        _attention_map(left, {f"{brief(kind, 20)} ({counts[kind]:,})": a for kind, a in shares.items()})
+        _attention_map(left, {f"{brief(kind, 20)} ({counts[kind]:,})": a for kind, a in weights.items()})
         left.set_ylabel("kind (questions)")
         _draw_together(middle, np.array(report["correlation"]))
         _draw_entropy(right, report["entropy"], units)
@@ -52,8 +52,8 @@ def _draw_together(axes: Any, together: np.ndarray) -> None:
     axes.imshow(together, cmap="RdBu", vmin=-1, vmax=1, aspect="auto")
     for (i, j), r in np.ndenumerate(together):
         axes.text(j, i, f"{r:.1f}", ha="center", va="center", color="w" if abs(r) > 0.6 else "k")
-    note = "a team of two is always opposed" if units == 2 else f"over {TOGETHER} is together"
-    axes.set(title=f"Firing together: correlation of shares\n({note})", xlabel="unit", ylabel="unit")
+    note = "with two units it is always −1" if units == 2 else f"over {TOGETHER} is together"
+    axes.set(title=f"Correlation of attention weights\n({note})", xlabel="unit", ylabel="unit")
     axes.set_xticks(range(units), range(1, units + 1))
     axes.set_yticks(range(units), range(1, units + 1))
 
@@ -69,20 +69,20 @@ def _draw_entropy(axes: Any, entropy: list[list[float]], units: int) -> None:
 
 
 def _draw_examples(axes: Any, examples: list[dict[str, Any]]) -> None:
-    shares = 100 * np.array([example["attention"] for example in examples])  # (examples, N)
-    rows = range(len(shares))
-    for i, share in enumerate(shares.T):
-        bars = axes.barh(rows, share, left=shares[:, :i].sum(1), color=f"C{i}", alpha=0.5, label=f"unit {i + 1}")
-        axes.bar_label(bars, [f"{value:.0f}%" if value >= 5 else "" for value in share], label_type="center")
+    weights = 100 * np.array([example["attention"] for example in examples])  # (examples, N)
+    rows = range(len(weights))
+    for i, weight in enumerate(weights.T):
+        bars = axes.barh(rows, weight, left=weights[:, :i].sum(1), color=f"C{i}", alpha=0.5, label=f"unit {i + 1}")
+        axes.bar_label(bars, [f"{value:.0f}%" if value >= 5 else "" for value in weight], label_type="center")
     labels = [
         f"{brief(example['question'], 70)}\n"
         f"[{brief(example['kind'], 20)}] gold: {brief(example['gold'], 20)}; answer: {brief(example['answer'], 20)}"
         for example in examples
     ]
     axes.set_yticks(rows, labels, size=9)
-    axes.set(title="Random examples of each kind", xlabel="share of attention, %")
-    axes.set(xlim=(0, 100), ylim=(len(shares) - 0.5, -0.5))
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, ncols=1 + shares.shape[1] // 16)
+    axes.set(title="Random examples of each kind", xlabel="attention weight, %")
+    axes.set(xlim=(0, 100), ylim=(len(weights) - 0.5, -0.5))
+    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, ncols=1 + weights.shape[1] // 16)
 
 
 def brief(text: str, width: int) -> str:

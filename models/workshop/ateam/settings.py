@@ -45,10 +45,10 @@ class Settings(ModelSettings):
     INHERITED = ("units", "hidden", "embed", "activation", "extra")
 
     sst: str | None = setting(
-        None, "the sentiment treebank; no path downloads it", metavar="ZIP_OR_DIR", **FILE_OR_DOWNLOAD
+        None, "the sentiment treebank; without a path it is downloaded", metavar="ZIP_OR_DIR", **FILE_OR_DOWNLOAD
     )
     vqa: str | None = setting(
-        None, "VQA's questions and annotations; no path downloads them", metavar="DIR", **FILE_OR_DOWNLOAD
+        None, "VQA's questions and annotations; without a path they are downloaded", metavar="DIR", **FILE_OR_DOWNLOAD
     )
     csv: Sequence[str] = setting((), "a table of your own; repeat it for more", action="append", metavar="FILE", **FILE)
     babi: Sequence[int] = setting((), "bAbI tasks, by number", type=number(int, 1, 21), nargs="+", metavar="N")
@@ -76,7 +76,7 @@ class Settings(ModelSettings):
     max_words: int | None = setting(None, "keep only the N commonest words", type=COUNT, metavar="N")
     max_answers: int | None = setting(None, "keep only the N commonest answers", type=COUNT, metavar="N")
     glove: str | None = setting(
-        None, "start the word vectors from GloVe; no path downloads it", metavar="FILE", **OPTIONAL_PATH
+        None, "start the word vectors from GloVe; without a path it is downloaded", metavar="FILE", **OPTIONAL_PATH
     )
     extra: str | None = setting(None, "one piece of the paper's future work; see docs/models.md", choices=EXTRAS)
     units_from: Sequence[str] = setting(
@@ -88,7 +88,9 @@ class Settings(ModelSettings):
     optimizer: str = setting("adam", "muon moves the hidden matrices, and Adam the rest", choices=["adam", "muon"])
     lr: float = setting(1e-3, "the highest learning rate", type=number(float, 0))
     decay: str = setting(
-        "halve", "after an epoch without progress, or down to 0 over the last 70%%", choices=["halve", "linear"]
+        "halve",
+        "halve the rate after an epoch without progress, or lower it linearly to 0 over the last 70%%",
+        choices=["halve", "linear"],
     )
     dropout: float = setting(0.5, "the dropout rate in the first epoch", type=number(float, 0, 1), metavar="P")
     anneal: float = setting(0.7, "each epoch multiplies the dropout rate by this", type=number(float, 0, 1.000001))

@@ -38,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--seeds", "--seed", type=number(int, 0, 2**32), nargs="+", metavar="SEED", help="one run for each")
     add("--apart", action="store_true", help="train on each task alone, not on all of them jointly")
     add("--max-steps", type=number(int, 1), metavar="N", help="end each run after step N")
-    add("--resume", action="store_true", help="changes nothing: a sweep always goes on where it stopped")
+    add("--resume", action="store_true", help="changes nothing: a sweep always continues where it stopped")
     others = (*AXES, "seed", "start_from")
     add_settings(parser, Settings, only=tuple(f.name for f in fields(Settings) if f.name not in others))
 
@@ -125,7 +125,7 @@ def _run(
     try:
         values = train(settings, tasks, features, folder, True, arguments.max_steps, arguments.group).values
     except KeyboardInterrupt as stop:
-        stop.args = stop.args and (f"saved in {folder}; the same command goes on with the sweep",)
+        stop.args = stop.args and (f"saved in {folder}; the same command continues the sweep",)
         raise
     kept = {key: values.get(key) for key in ("accuracy", "parameters", "recurrent_parameters")}
     return kept | {"questions": {task.name: len(task.validation) for task in tasks}}

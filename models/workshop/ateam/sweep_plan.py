@@ -44,7 +44,7 @@ def fingerprint(tasks: list[Task], features: Features | None) -> str:
 
 @contextmanager
 def keeping(folder: Path) -> Iterator[None]:
-    """Make the folder, or take it up again, and keep other processes out."""
+    """Make the folder, or reopen it, and keep other processes out."""
     strangers = {path.name for path in folder.glob("*")} - {".lock", ".sweep.json.partial"}
     if folder.is_file() or (strangers and "sweep.json" not in strangers):
         raise InputError(f"{folder}: holds something that is not a sweep; name a new or empty folder for --out")

@@ -100,7 +100,7 @@ class Team:
     def continued(self, settings: Settings, lexicon: Lexicon) -> "Team":
         """A copy that is ready for fine-tuning, with the words and answers of an extended lexicon."""
         if len(lexicon.answers) < 2:
-            raise InputError("fine-tuning needs examples of two answers or more, since the team then gives no others")
+            raise InputError("fine-tuning needs two different answers or more, because the team will give only those")
         model, trained = build(settings, lexicon), self.model.state_dict()
         weights = {name: np.zeros_like(x) for name, x in model.state_dict().items()}  # zero for a new W_I
         for name in weights.keys() & trained.keys():

@@ -125,6 +125,6 @@ def _introduce(
     elif missing := (named & (inputs.image_rows < 0)).sum():
         lines.append(f"{missing:,} of {named.sum():,} training questions have no picture, and get the zero vector.")
     if rare := (inputs.answers < 0).sum():
-        lines.append(f"{rare:,} training questions are left out: their answers are beyond --max-answers.")
+        lines.append(f"{rare:,} training questions are left out: their answers are not among the --max-answers.")
     sizes = f"{len(lexicon.words):,} words, {len(lexicon.answers):,} answers, batches of {settings.batch_size}"
     return [*lines, f"{sizes}; {parameters:,} parameters, {recurrent:,} of them in the GRUs"]

@@ -15,12 +15,12 @@ Figures = dict[str, Any]
 
 def of_team(result: dict[str, Any]) -> Figures:
     """`moved` is the attention that goes to other units between the two most unlike kinds of question."""
-    shares = np.array(list(result["attention"].values()))  # (kinds, N)
+    weights = np.array(list(result["attention"].values()))  # (kinds, N)
     figures = {"parameters": result["parameters"], "in GRUs": result["recurrent_parameters"], **result["accuracy"]}
-    if shares.shape[1] > 1:
+    if weights.shape[1] > 1:
         figures["entropy, bits"] = result["entropy"]
-        if len(shares) > 1:
-            figures["moved, %"] = 100 * max(attention_moved(a, b) for a, b in combinations(shares, 2))
+        if len(weights) > 1:
+            figures["moved, %"] = 100 * max(attention_moved(a, b) for a, b in combinations(weights, 2))
     return figures
 
 

@@ -50,9 +50,15 @@ class Settings(ModelSettings):
     INHERITED = ("model", "glove", *_ABLATIONS, "kernel_height", "kernel_width")
 
     squad: Sequence[str] | None = setting(
-        None, "SQuAD 1.1: its train file and its dev file; no paths download them", nargs="*", metavar="FILE", **FILE
+        None,
+        "SQuAD 1.1: its train file and its dev file; without paths they are downloaded",
+        nargs="*",
+        metavar="FILE",
+        **FILE,
     )
-    glove: str | None = setting(None, "frozen word vectors; no path downloads them", metavar="FILE", **FILE_OR_DOWNLOAD)
+    glove: str | None = setting(
+        None, "frozen word vectors; without a path they are downloaded", metavar="FILE", **FILE_OR_DOWNLOAD
+    )
 
     preset: str = setting(
         "default", "fast is the best at any length; paper is the published recipe", choices=["default", *PRESETS]
@@ -61,8 +67,8 @@ class Settings(ModelSettings):
     conv_attention: bool = setting(True, "convolve the attention scores")
     column_attention: bool = setting(True, "normalise cross-attention over the passage, not the question")
     reduction: bool = setting(True, "use the reduction layer, not a plain map and a fourth processing layer")
-    kernel_height: int = setting(1, "the attention kernel's taps along the queries; above 1 is slow", type=_odd)
-    kernel_width: int = setting(5, "the attention kernel's taps along the keys", type=_odd)
+    kernel_height: int = setting(1, "the attention kernel's size along the queries; above 1 is slow", type=_odd)
+    kernel_width: int = setting(5, "the attention kernel's size along the keys", type=_odd)
     identity_start: bool = setting(True, "start as plain attention that matches equal words")
     rescale_attention_twice: bool = setting(False, "divide by the keep rate again, as the authors' code does")
 
