@@ -15,7 +15,7 @@ from models.training.plain import Check, Job, Optimisers
 from nn.backend import to_device
 
 # Arguments for `make_job`. The defaults follow the paper, and these reach its scores in minutes.
-FAST: dict[str, Any] = {"optimizer": "muon", "lr": 0.006, "decay": "linear", "dropout": 0.3, "anneal": 1.0, "epochs": 7}
+FAST: dict[str, Any] = {"optimizer": "muon", "lr": 0.004, "decay": "linear", "dropout": 0.3, "anneal": 1.0, "epochs": 8}
 
 
 def start_output_bias(model: AttentionTeam, inputs: Inputs) -> None:
@@ -85,11 +85,15 @@ def make_job(
 
 
 def muon_and_adam(model: AttentionTeam) -> Optimisers:
-    """Muon moves W and the matrices of the GRUs. Adam moves the rest, such as the word vectors and the output layer."""
+    """Muon moves W and the GRUs' matrices. Adam moves the rest, with weight decay on the output layer (AdamW)."""
     grus = [part for part in model.modules() if isinstance(part, nn.GRU)]
     matrices = [model.W.weight, *(weight for gru in grus for weight in (gru.w_x, gru.w_h))]
-    others = [p for p in model.parameters() if p not in set(matrices)]
-    return Optimisers(muon=nn.Muon(matrices, weight_decay=0.1), adam=nn.Adam(others))
+    others = [p for p in model.parameters() if p not in {*matrices, model.output.weight}]
+    return Optimisers(
+        muon=nn.Muon(matrices, weight_decay=0.1, momentum=0.9),
+        adamw=nn.AdamW([model.output.weight], weight_decay=0.1),
+        adam=nn.Adam(others),
+    )
 
 
 def halved_rate(first: float, scores: list[float]) -> float:

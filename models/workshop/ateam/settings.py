@@ -21,7 +21,7 @@ from models.workshop.settings import (
 )
 
 PRESETS: dict[str, dict] = {
-    "fast": FAST | {"embed": 100, "activation": "tanh", "keep": "last"},
+    "fast": FAST | {"embed": 100, "hidden": 160, "activation": "tanh", "keep": "last"},
     "paper": {"activation": "tanh", "output": "vocabulary", "dense_adam": True},
     "tuned": {
         "embed": 100,
