@@ -163,6 +163,7 @@ def test_the_public_names():
 # Add a new flag here. Never take one away: it is public. A switch, marked ±, also has a form with --no-.
 COMMON = "device json"
 TRAINING = f"{COMMON} out resume max-steps epochs batch-size seed lr decay preset dropout glove optimizer keep"
+TRAINING += " word-dropout"
 TEAM_DATA = "sst vqa csv babi babi-data features ±hide-pictures ±only-pictured"
 TEAM = f"""{TRAINING} {TEAM_DATA} task units hidden embed activation output max-words max-answers anneal ±dense-adam
     extra units-from"""
@@ -177,8 +178,7 @@ FLAGS = {
     },
     "models.fabir": {
         "train": f"""{TRAINING} squad model ±conv-attention ±column-attention ±reduction kernel-height kernel-width
-            ±identity-start ±rescale-attention-twice warmup clip from ±windows cooldown
-            word-dropout""",
+            ±identity-start ±rescale-attention-twice warmup clip from ±windows cooldown""",
         "eval": f"{COMMON} squad glove predictions",
         "ask": f"{COMMON} passage glove plot",
         "score": COMMON,

@@ -10,12 +10,20 @@ import nn
 from data.batches import shuffled
 from data.vocabulary import Vocabulary
 from models.ateam.inputs import Inputs, Lexicon
-from models.ateam.model import AttentionTeam
+from models.ateam.model import AttentionTeam, Batch
 from models.training.plain import Check, Job, Optimisers
-from nn.backend import to_device
+from nn.backend import host_rng, to_device
 
 # Arguments for `make_job`. The defaults follow the paper, and these reach its scores in minutes.
-FAST: dict[str, Any] = {"optimizer": "muon", "lr": 0.004, "decay": "linear", "dropout": 0.3, "anneal": 1.0, "epochs": 8}
+FAST: dict[str, Any] = {
+    "epochs": 7,
+    "optimizer": "muon",
+    "lr": 0.004,
+    "decay": "linear",
+    "dropout": 0.3,
+    "anneal": 1.0,
+    "word_dropout": 0.2,
+}
 
 
 def start_output_bias(model: AttentionTeam, inputs: Inputs) -> None:
@@ -45,6 +53,7 @@ def make_job(
     decay: str = "halve",  # or "linear"
     dropout: float = 0.5,
     anneal: float = 0.7,  # after each epoch, the dropout rate is multiplied by this
+    word_dropout: float = 0.0,
     seed: int = 0,
 ) -> Job:
     usable = np.flatnonzero(inputs.answers >= 0)  # the questions whose answer the model can give
@@ -58,7 +67,7 @@ def make_job(
         return [batch[np.argsort(inputs.lengths[batch], kind="stable")] for batch in drawn]
 
     def loss(batch: np.ndarray, step: int) -> nn.Tensor:
-        logits, _ = model(inputs.batch(batch))  # `forward`, in model.py
+        logits, _ = model(drop_words(inputs.batch(batch), word_dropout))  # `forward`, in model.py
         return nn.cross_entropy(logits, inputs.answers[batch])  # in nn/softmax.py
 
     def rate(step: int, checks: list[Check]) -> float:
@@ -84,12 +93,26 @@ def make_job(
     )
 
 
+def drop_words(batch: Batch, p: float) -> Batch:
+    """Word dropout: a word outside the 1,000 most common becomes the unknown word, id 0, with probability p."""
+    if not p:
+        return batch
+    dropped = (batch.words > 1000) & (host_rng().random(len(batch.words)) < p)
+    return batch._replace(words=np.where(dropped, 0, batch.words))
+
+
 def muon_and_adam(model: AttentionTeam) -> Optimisers:
-    """Muon moves W and the GRUs' matrices. Adam moves the rest, with weight decay on the output layer (AdamW)."""
+    """Muon moves W and the GRUs' matrices. Adam moves the rest, with weight decay on the output layer (AdamW).
+
+    The word vectors get a quarter of the rate. At the full rate, they overfit the reviews.
+    """
     grus = [part for part in model.modules() if isinstance(part, nn.GRU)]
     matrices = [model.W.weight, *(weight for gru in grus for weight in (gru.w_x, gru.w_h))]
-    others = [p for p in model.parameters() if p not in {*matrices, model.output.weight}]
+    tables = [part.weight for part in model.modules() if isinstance(part, nn.Embedding)]
+    others = [p for p in model.parameters() if p not in {*matrices, *tables, model.output.weight}]
     return Optimisers(
+        factors={"words": 0.25},
+        words=nn.Adam(tables),
         muon=nn.Muon(matrices, weight_decay=0.1, momentum=0.9),
         adamw=nn.AdamW([model.output.weight], weight_decay=0.1),
         adam=nn.Adam(others),

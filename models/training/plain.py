@@ -78,16 +78,19 @@ def evaluate(job: Job) -> Check:
 
 
 class Optimisers:
-    """Several optimisers that are used as one, with one learning rate. Each moves its own parameters."""
+    """Several optimisers that are used as one and each move their own parameters.
 
-    def __init__(self, **parts: Any) -> None:
-        self.parts = parts
+    They share one learning rate. `factors` multiplies it for those that it names.
+    """
+
+    def __init__(self, factors: Mapping[str, float] | None = None, **parts: Any) -> None:
+        self.parts, self.factors = parts, factors or {}
         self.parameters = [p for part in parts.values() for p in part.parameters]
         self.lr = 0.0
 
     def step(self, map: Callable = map) -> None:
-        for part in self.parts.values():
-            part.lr = self.lr
+        for name, part in self.parts.items():
+            part.lr = self.lr * self.factors.get(name, 1)
             part.step(map)
 
     def state_dict(self) -> dict[str, np.ndarray]:

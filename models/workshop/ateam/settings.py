@@ -94,6 +94,7 @@ class Settings(ModelSettings):
     )
     dropout: float = setting(0.5, "the dropout rate in the first epoch", type=number(float, 0, 1), metavar="P")
     anneal: float = setting(0.7, "each epoch multiplies the dropout rate by this", type=number(float, 0, 1.000001))
+    word_dropout: float = setting(0.0, "the chance that a rare word becomes unknown", type=number(float, 0, 1))
     dense_adam: bool = setting(False, "update every word vector at every step, not only those used")
     keep: str = keep_setting()
     seed: int = setting(0, "fixes the initial weights, the batches and dropout", type=number(int, 0, 2**32))

@@ -5,9 +5,11 @@ import json
 import numpy as np
 import pytest
 
+import nn
 from data.examples import Question
 from models.ateam.inputs import Inputs, Lexicon
-from models.ateam.recipe import make_job
+from models.ateam.model import AttentionTeam, Batch
+from models.ateam.recipe import drop_words, make_job, muon_and_adam
 from models.workshop.ateam.settings import Settings
 from models.workshop.ateam.team import Team, build
 from tests.models.commands import refusal, result, write_reviews
@@ -18,6 +20,24 @@ def test_the_linear_rate_rises_holds_and_falls():
     model, inputs = build(Settings(), lexicon), Inputs([Question("a", "b", "")], lexicon, None)
     job = make_job(model, inputs, None, decay="linear", lr=2, epochs=100, batch_size=1)
     assert [job.rate(step, []) for step in (0, 2, 30, 65, 99)] == pytest.approx([2 / 3, 2, 2, 1, 2 / 70])
+
+
+def test_word_dropout_leaves_the_most_common_words():
+    nn.manual_seed(0)
+    ids = np.tile([1, 1000, 1001], 2000)
+    dropped = drop_words(Batch(ids, np.array([6000]), None), 0.25).words
+    assert (dropped == 0).reshape(-1, 3).mean(0) == pytest.approx([0, 0, 0.25], abs=0.03)
+    assert (dropped == ids)[dropped > 0].all()
+
+
+def test_with_muon_the_word_vectors_move_at_a_quarter_of_the_rate():
+    model = AttentionTeam(3, 2, 2, 2, activation=nn.tanh)
+    optimisers, before = muon_and_adam(model), model.state_dict()
+    nn.cross_entropy(model(Batch(np.array([1]), np.array([1]), None))[0], [0]).backward()
+    optimisers.lr = 0.1
+    optimisers.step()
+    moved = {name: np.abs(x - before[name]).max() for name, x in model.state_dict().items()}
+    assert (moved["L.weight"], moved["output.bias"]) == pytest.approx((0.025, 0.1), rel=1e-3)
 
 
 @pytest.fixture
