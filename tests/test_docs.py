@@ -11,7 +11,7 @@ import pytest
 
 import nn
 from data.synthetic import reading, sentiment, shapes
-from tests.models.commands import commands_of, run
+from tests.models.commands import commands_of, run, write_reviews
 from tests.models.vision.weights import picture, resnet_layers, write_weights
 
 ROOT = Path(__file__).parents[1]
@@ -103,6 +103,7 @@ def readers_folder(tmp_path, monkeypatch, no_pictures, small_encoder):
     [table] = [code for language, code in BLOCK.findall(text_of("own-data.md")) if language == "csv"]
     for name in ("pets.csv", "new.csv"):
         Path(name).write_text(table, "utf-8")
+    write_reviews(Path("reviews.csv"), 20)
     for seed, name in enumerate(["photos/tom.jpg", "photos/garden/rex.jpg", "new/felix.jpg"]):
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         picture(seed).save(name)

@@ -477,10 +477,10 @@ print("σ(c_1 − c_2 + b_1 − b_2) for c_1 − c_2 = −2, 0 and 2:", 1 / (1 +
 # sure about grass, and rightly unsure about a bus that it cannot see. It knows no geography, and its low probability
 # says so.
 #
-# Now look at the shares. They keep close to two values, and the last line predicts both. On reviews and colours the two
-# scores are stuck at the same end of the $\tanh$, and on the other questions at opposite ends. Training has turned the
-# soft attention into a switch. So these units do specialise, but not in the paper's way: yes/no goes with the open
-# questions.
+# Now look at the shares. They keep close to two values, and the last line predicts both. On the yes/no question the two
+# scores are stuck at the same end of the $\tanh$, and on the open questions at opposite ends. Training has turned the
+# soft attention into a switch. So these units do specialise, though only partly in the paper's way: yes/no is apart
+# from the open questions, but a review can be on either side.
 #
 # A GRU reads from left to right, so we can also watch the team make up its mind, by giving it ever more of a review.
 

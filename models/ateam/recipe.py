@@ -16,7 +16,7 @@ from nn.backend import host_rng, to_device
 
 # Arguments for `make_job`. The defaults follow the paper, and these reach its scores in minutes.
 FAST: dict[str, Any] = {
-    "epochs": 7,
+    "epochs": 12,
     "optimizer": "muon",
     "lr": 0.004,
     "decay": "linear",
@@ -39,6 +39,21 @@ def start_from_glove(model: AttentionTeam, lexicon: Lexicon, words: list[str], v
         start = L.numpy()
         start[Vocabulary(lexicon.words).ids(words), : vectors.shape[1]] = vectors
         L.data = to_device(start)
+
+
+def rename_answers(rows: np.ndarray, given: np.ndarray, wanted: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """For fine-tuning: the first rows of a new output layer, from the `rows` of the trained one.
+
+    For each example, `given` is the old answer that the team gives, and `wanted` is the right new answer. A new
+    answer starts as the mean row of what its examples are given. So "good" starts near "positive".
+    `known` has each new answer's old row, or −1. If the team mostly gives these answers already, they keep their rows.
+    """
+    new_rows = np.zeros((len(known), *rows.shape[1:]))
+    for answer in np.unique(wanted[wanted >= 0]):
+        new_rows[answer] = rows[given[wanted == answer]].mean(0)
+    if np.isin(given, known).mean() > 0.5:
+        new_rows[known >= 0] = rows[known[known >= 0]]
+    return new_rows
 
 
 def make_job(

@@ -91,6 +91,12 @@ def test_before_its_first_step_a_fitted_team_is_the_trained_one():
         assert (team.ask(text).answer, team.ask(text).probability) == (old.answer, pytest.approx(old.probability, 1e-4))
 
 
+@pytest.mark.parametrize(("good", "bad"), [("up", "down"), ("no", "yes")])
+def test_renamed_answers_are_right_before_the_first_step(good, bad):
+    team = ateam.load().fit(TEXTS, [good, good, bad, bad] * 4, epochs=1e-6, lr=0)
+    assert [team.ask(text).answer for text in ("a moving masterpiece", "a lifeless failure")] == [good, bad]
+
+
 def test_fit_and_train_from_give_the_same_team():
     rows = [*zip(TEXTS, LABELS, ["train"] * 16), ("fine", "up", "validation")]
     table = write_table("t.csv", rows, ("text", "label", "split"))

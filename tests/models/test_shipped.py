@@ -25,7 +25,7 @@ def elsewhere(tmp_path, monkeypatch):
 
 def test_they_are_small_and_name_no_path():
     assert [folder.name for folder in FOLDERS] == ["pretrained", "pretrained", "pretrained-glove"]
-    assert sum(path.stat().st_size for folder in FOLDERS for path in folder.iterdir()) < 25e6
+    assert sum(path.stat().st_size for folder in FOLDERS for path in folder.iterdir()) < 20e6
     for folder in FOLDERS:
         assert {x.dtype for x in load_file(folder / "best.safetensors").values()} == {np.dtype(np.float16)}
         assert "/" not in (folder / "run.json").read_text("utf-8")
@@ -61,9 +61,9 @@ def test_the_readme_shows_what_they_really_say():
         assert np.array(found[1::2], float) == pytest.approx(np.array(expected[1::2], float), abs=0.11)
 
 
-def test_the_tuned_preset_is_the_shipped_teams_recipe():
+def test_the_fast_preset_is_the_shipped_teams_recipe():
     stored = json.loads((FOLDERS[0] / "run.json").read_text("utf-8"))["settings"]
-    assert PRESETS["tuned"].items() <= stored.items()
+    assert PRESETS["fast"].items() <= stored.items()
 
 
 def test_the_glove_reader_asks_for_its_vectors():
@@ -111,7 +111,7 @@ def test_a_run_of_the_users_own_comes_first_and_can_be_packed(no_pictures):
 def test_the_team_has_the_required_scores(shared):
     data = ["--sst", shared / "sst/trainDevTestTrees_PTB.zip", "--vqa", shared / "vqa"]
     accuracy = result("ateam", "eval", "pretrained", *data)["accuracy"]
-    assert accuracy["sst"] >= 82 and accuracy["vqa"] >= 39.5
+    assert accuracy["sst"] >= 84.86 and accuracy["vqa"] >= 42.14
 
 
 @pytest.mark.slow

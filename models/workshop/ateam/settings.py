@@ -41,7 +41,7 @@ EXTRAS = [name for name in TEAMS if name]
 @dataclass(frozen=True)
 class Settings(ModelSettings):
     MODEL, PRESETS = "ateam", PRESETS
-    FINE_TUNING = {"decay": "linear", "dropout": 0.25, "anneal": 1.0, "keep": "last"}
+    FINE_TUNING = {"lr": 5e-4, "decay": "linear", "dropout": 0.25, "anneal": 1.0, "keep": "last"}
     INHERITED = ("units", "hidden", "embed", "activation", "extra")
 
     sst: str | None = setting(

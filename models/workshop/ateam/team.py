@@ -68,7 +68,7 @@ class Team:
         if not all(q.answer.strip() for q in questions):
             raise InputError(f"answers[{[q.answer.strip() for q in questions].index('')}] is empty")
         settings = fine_tuning(self.settings, chosen(epochs=epochs, batch_size=batch_size, lr=lr, seed=seed))
-        team = self.continued(settings, self.lexicon.extended(Lexicon.learn(questions, None)))
+        team = self.continued(settings, questions)
         fit(team.job(Inputs(questions, team.lexicon, None), lambda: {"score": 0}))
         self.model, self.settings, self.lexicon = team.model, settings, team.lexicon
         self.run = replace(self.run, data="")
@@ -97,20 +97,21 @@ class Team:
             run.load_best(model)
         return cls(model.eval(), settings, lexicon, run)
 
-    def continued(self, settings: Settings, lexicon: Lexicon) -> "Team":
-        """A copy that is ready for fine-tuning, with the words and answers of an extended lexicon."""
+    def continued(self, settings: Settings, questions: list[Question], features: Features | None = None) -> "Team":
+        """A copy that is ready for fine-tuning on these questions: it has their new words, and only their answers."""
+        lexicon = self.lexicon.extended(Lexicon.learn(questions, features, **settings.arguments_for(Lexicon.learn)))
         if len(lexicon.answers) < 2:
             raise InputError("fine-tuning needs two different answers or more, because the team will give only those")
+        given = self.predict(Inputs(questions, self.lexicon, features if self.lexicon.encoder else None)).ids
+        wanted = Vocabulary(lexicon.answers, first=0).ids(q.answer for q in questions)
+        known = Vocabulary(self.lexicon.answers, first=0).ids(lexicon.answers)
         model, trained = build(settings, lexicon), self.model.state_dict()
-        weights = {name: np.zeros_like(x) for name, x in model.state_dict().items()}  # zero for a new W_I
-        for name in weights.keys() & trained.keys():
-            if name.endswith("L.weight"):
-                weights[name] = extend_rows(trained[name], len(weights[name]), like=0)  # row 0 is the unknown word
-            elif name.startswith("output."):  # an answer that the team knows keeps its row, and a new one gets zeros
-                rows = Vocabulary(self.lexicon.answers, first=0).ids(lexicon.answers)
-                weights[name][rows >= 0] = trained[name][rows[rows >= 0]]
-            else:
-                weights[name] = trained[name]
+        weights = {name: np.zeros_like(x) for name, x in model.state_dict().items()} | trained  # zeros for a new W_I
+        for name in weights:
+            if name.endswith("L.weight"):  # row 0 is the unknown word
+                weights[name] = extend_rows(trained[name], len(lexicon.words) + 1, like=0)
+            elif name.startswith("output."):
+                weights[name] = recipe.rename_answers(trained[name], given, wanted, known)
         model.load_state_dict(weights)
         return Team(model, settings, lexicon, self.run)
 

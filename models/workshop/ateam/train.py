@@ -82,13 +82,13 @@ def _start(
     """The team before its first step. A run with a checkpoint needs none of the files that it started from."""
     if features and not (features.rows(q.image for q in questions) >= 0).any():
         raise InputError(f"{settings.features}: holds none of the pictures that the training questions name")
-    lexicon = Lexicon.learn(questions, features, **settings.arguments_for(Lexicon.learn))
     has_checkpoint = (folder / LATEST).exists()
     if settings.start_from:
         earlier = Team.open(folder, with_weights=False) if has_checkpoint else Team.open(settings.start_from)
-        team = earlier.continued(settings, earlier.lexicon.extended(lexicon))
+        team = earlier.continued(settings, questions, features)
         return team, Inputs(questions, team.lexicon, features)
 
+    lexicon = Lexicon.learn(questions, features, **settings.arguments_for(Lexicon.learn))
     model, inputs = build(settings, lexicon), Inputs(questions, lexicon, features)
     recipe.start_output_bias(model, inputs)
     if isinstance(model, PretrainedUnits) and not has_checkpoint:
