@@ -96,6 +96,7 @@ def readers_folder(tmp_path, monkeypatch, no_pictures, small_encoder):
         raise NeedsDownload
 
     monkeypatch.chdir(tmp_path)
+    write_reviews(Path("reviews.csv"), 20)
     monkeypatch.setattr("pooch.retrieve", no_download)
     monkeypatch.setattr("models.vision.encoder._download", lambda _: small_encoder)
     for task in (reading, sentiment, shapes):
@@ -103,7 +104,6 @@ def readers_folder(tmp_path, monkeypatch, no_pictures, small_encoder):
     [table] = [code for language, code in BLOCK.findall(text_of("own-data.md")) if language == "csv"]
     for name in ("pets.csv", "new.csv"):
         Path(name).write_text(table, "utf-8")
-    write_reviews(Path("reviews.csv"), 20)
     for seed, name in enumerate(["photos/tom.jpg", "photos/garden/rex.jpg", "new/felix.jpg"]):
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         picture(seed).save(name)

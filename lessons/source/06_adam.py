@@ -431,7 +431,7 @@ for _ in range(5):
 assert np.allclose(X, U @ np.diag(singular) @ Vt, atol=1e-5)
 
 # %% [markdown]
-# The result is diagonal, so the directions have not changed, and all four values are near 1.
+# The result is diagonal, so the directions have not changed, and the four values are now almost equal.
 #
 # Muon orthogonalises the momentum, which is less noisy than one gradient. With $\beta$ near 0.9, one step is
 #
@@ -474,8 +474,8 @@ for name, make in rivals.items():
     print(name, *(f"  rate {lr}: {final_loss(make, lr):.5f}" for lr in (0.3, 1, 3)))
 
 # %% [markdown]
-# At its best rate, Muon's loss is more than ten times lower than Adam's. This problem was made to suit it. On FABIR the
-# gain is smaller, but it is real: see `docs/results.md`.
+# At its best rate, Muon's loss is more than ten times lower than Adam's. This problem was made to suit it. On a real
+# model, expect a much smaller gain.
 #
 # ## Exercises
 #

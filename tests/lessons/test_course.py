@@ -102,8 +102,9 @@ def definitions(lesson):
     """The solved lesson's imports, constants, functions and classes. Nothing is trained or drawn, so this is quick."""
 
     def is_quick(node):
-        if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name):
-            return all(part.id == "np" for part in ast.walk(node.value) if isinstance(part, ast.Name))
+        if isinstance(node, ast.Assign):  # it may read no name but np
+            names = [part for part in ast.walk(node) if isinstance(part, ast.Name)]
+            return all(name.id == "np" or isinstance(name.ctx, ast.Store) for name in names)
         return isinstance(node, ast.Import | ast.ImportFrom | ast.FunctionDef | ast.ClassDef)
 
     module, names = ast.parse(text(lesson, solved=True, kinds=["code"])), {"__name__": "__main__"}
