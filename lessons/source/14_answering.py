@@ -472,7 +472,7 @@ print("windows, then whole: ", fit_on_windows([20] * 45 + [WHOLE] * 15))
 # ## Inside a reader that learnt from real data
 #
 # The course comes with a FABIR called `pretrained`, which learnt from SQuAD's questions about Wikipedia, from the
-# identity start and for less than one epoch. It has never seen this passage. Ask it some questions of your own.
+# identity start and for nine epochs. It has never seen this passage. Ask it some questions of your own.
 
 # %%
 trained = fabir.load("pretrained")
@@ -506,24 +506,24 @@ plt.show()
 
 # %% [markdown]
 # The first layer still does what the identity start gave it: "was", "it" and "closed" each find themselves. It has also
-# learnt something new. "When" is not in the passage, and has gone to the two "in"s that stand before a year. By the
-# last layer the rows are nearly alike, so the question acts as one, and marks the clause that it is about. That layer
-# hardly looks at the answer itself. The pointers then take the year that is near the mark, and leave a little for the
-# other.
+# learnt something new. "When" is not in the passage, and has gone to the two years and the "in" before each. By the
+# last layer the rows are nearly alike, so the question acts as one. That layer looks at the possible answers, and more
+# at the wrong year than at the right one. So an attention weight does not say what the model will answer: the values
+# that it brings can also count against a word. The pointers choose 1950, and leave a little for 1932.
 #
 # ## On the real data
 #
 # These commands are for a terminal. The first trains on the whole generated task. The second downloads SQuAD and GloVe,
-# and trains for two epochs from the identity start, which takes far longer. The third asks that model a
+# and trains for two epochs with the fast recipe, which takes far longer. The third asks that model a
 # question of your own.
 #
 # ```sh
 # python -m models.fabir train
-# python -m models.fabir train --squad --glove --out runs/squad
+# python -m models.fabir train --squad --glove --preset fast --out runs/squad
 # python -m models.fabir ask runs/squad "Who owns goats?" --passage "Bo owns boats. Ada owns goats."
 # ```
 #
-# Add `--no-identity-start` to train from the published start, or `--preset paper` for the authors' whole recipe.
+# Add `--no-identity-start` to train from the published start. Use `--preset paper` for the authors' whole recipe.
 #
 # ## Exercises
 #

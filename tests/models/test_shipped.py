@@ -10,6 +10,7 @@ import pytest
 from safetensors.numpy import load_file
 
 from models import shipped
+from models.fabir.recipe import FAST
 from models.workshop.ateam.settings import PRESETS
 from models.workshop.pack import pack
 from tests.models.commands import refusal, result, run, tiny, write_reviews
@@ -66,6 +67,11 @@ def test_the_fast_preset_is_the_shipped_teams_recipe():
     assert PRESETS["fast"].items() <= stored.items()
 
 
+def test_the_two_readers_have_the_same_weights_and_come_from_the_fast_preset():
+    assert len({(folder / "best.safetensors").read_bytes() for folder in FOLDERS[1:]}) == 1
+    assert FAST.items() <= json.loads((FOLDERS[1] / "run.json").read_text("utf-8"))["settings"].items()
+
+
 def test_the_glove_reader_asks_for_its_vectors():
     assert "--glove FILE" in refusal("fabir", "ask", "pretrained-glove", "Who?", "--passage", PASSAGE)
 
@@ -115,7 +121,7 @@ def test_the_team_has_the_required_scores(shared):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "required"), [("pretrained", 50), ("pretrained-glove", 66)])
+@pytest.mark.parametrize(("name", "required"), [("pretrained", 77.6), ("pretrained-glove", 77.6)])
 def test_the_readers_have_the_required_scores(shared, name, required):
     glove = ["--glove", shared / "glove/glove.6B.100d.subset.txt.gz"] * name.endswith("glove")
     assert result("fabir", "eval", name, "--squad", shared / "squad/dev-v1.1.json.gz", *glove)["f1"] >= required
