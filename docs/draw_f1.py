@@ -9,7 +9,7 @@ ROW = r"(?m)^\| `(fast|default)` \| [\d.]+ \| ([\d.]+) \| [\d.]+ \| \**([\d.]+)"
 rows = re.findall(ROW, Path("results.md").read_text("utf-8"))
 
 figure, axes = plt.subplots(figsize=(7, 3.6), layout="constrained")
-for preset, label in {"fast": "--preset fast", "default": "the default recipe, with Adam"}.items():
+for preset, label in {"fast": "--preset fast", "default": "the default recipe (on a CPU half as fast)"}.items():
     points = [(float(minutes), float(f1)) for name, minutes, f1 in rows if name == preset]
     axes.plot(*zip(*points), "o-", label=label)
     for minutes, f1 in points:
