@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from data import files, records
+from data import files
 from data.download import fetch
 from data.errors import InputError
 from data.examples import Reading
+from data.table import records
 
 _URL = "https://rajpurkar.github.io/SQuAD-explorer/dataset/"
 _SHA256 = {

@@ -7,16 +7,16 @@ if TYPE_CHECKING:
     from lessons.checks import check
     from lessons.engine import check_engine
     from lessons.exercise import Exercise
-    from lessons.listing import show
-    from lessons.notebooks import solution
+    from lessons.publish.listing import show
+    from lessons.publish.notebooks import solution
 
 __all__ = ["Exercise", "check", "check_engine", "show", "solution"]
 _MODULES = {
     "Exercise": "exercise",
     "check": "checks",
     "check_engine": "engine",
-    "show": "listing",
-    "solution": "notebooks",
+    "show": "publish.listing",
+    "solution": "publish.notebooks",
 }
 
 

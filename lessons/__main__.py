@@ -7,7 +7,8 @@ from data.errors import InputError
 from models.workshop.messages import OneLineParser, explain
 
 try:
-    from lessons import build, engine, grade, handout, site
+    from lessons import engine, grade
+    from lessons.publish import build, handout, site
 except ModuleNotFoundError as error:
     sys.exit(f"error: {error.name} is not installed: pip install jupyter jupytext nbclient")
 

@@ -20,9 +20,9 @@ import numpy as np
 from data.errors import InputError
 from lessons import checks
 from lessons.exercise import Exercise, judge, report
-from lessons.judging.example import ShortNumbers
-from lessons.judging.results import parts
-from lessons.judging.trials import RANDOM_TRIALS, call_directly
+from lessons.exercise.example import ShortNumbers
+from lessons.exercise.results import parts
+from lessons.exercise.trials import RANDOM_TRIALS, call_directly
 
 VERSION = 1
 _SETTINGS = "results", "forbidden", "rtol", "atol"

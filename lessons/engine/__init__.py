@@ -15,7 +15,7 @@ from data.writing import write_whole
 from lessons.engine import file, inputs
 from lessons.engine.properties import ERRORS, PROPERTIES, Property
 from lessons.exercise import Exercise, Verdict, judge, report
-from lessons.judging.messages import NOT_ATTEMPTED, NOT_CHECKED
+from lessons.exercise.messages import NOT_ATTEMPTED, NOT_CHECKED
 
 # Each piece, and the lesson after which the student writes it.
 PIECES = {

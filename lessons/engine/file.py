@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import NamedTuple
 
 from data.errors import InputError
-from lessons.markers import fill_in
+from lessons.publish.markers import fill_in
 
 SOURCES = Path(__file__).parents[1] / "source"
 _OURS = "<the course's code>"  # it has no lines to show, so an error in it is reported at the student's line

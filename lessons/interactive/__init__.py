@@ -16,7 +16,7 @@ from data.examples import Reading
 from models.fabir.processing import Exchange
 
 if TYPE_CHECKING:
-    from models.workshop.fabir.reader import Reader
+    from models.trained.reader import Reader
 
 __all__ = ["gru_gate", "optimisers", "query_among_keys", "reader_attention"]
 

@@ -38,8 +38,8 @@ from models.fabir import conv_attention, fused
 from models.fabir.config import Config
 from models.fabir.model import Fabir
 from models.fabir.processing import ProcessingLayer
-from models.workshop.memory import keep_what_is_freed
-from models.workshop.step import take_step
+from models.training.memory import keep_what_is_freed
+from models.training.step import take_step
 from nn.backend import coin_flips, to_host
 from nn.flat import FlatAdam
 from nn.tensor import grad

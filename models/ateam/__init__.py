@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from models.workshop.ateam.team import Team
+    from models.trained.team import Team
 
 
 def load(run: str | Path = "pretrained") -> "Team":
     """Open a trained team, from a run folder or by the name of a shipped model. It can `ask`, `fit` and `save`."""
-    from models.workshop.ateam.team import Team
+    from models.trained.team import Team
 
     return Team.open(run)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from models.workshop.fabir.reader import Reader
+    from models.trained.reader import Reader
 
 
 def load(run: str | Path = "pretrained", glove: str | Path | None = None) -> "Reader":
@@ -16,6 +16,6 @@ def load(run: str | Path = "pretrained", glove: str | Path | None = None) -> "Re
 
     `glove` is a file of word vectors to use in place of those that the run names or holds.
     """
-    from models.workshop.fabir.reader import Reader
+    from models.trained.reader import Reader
 
     return Reader.open(run, None if glove is None else str(Path(glove).expanduser().absolute()))

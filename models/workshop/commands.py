@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import nn
 from data.errors import InputError
 from models import shipped
-from models.workshop import mpi
-from models.workshop.group import ALONE
+from models.training import mpi
+from models.training.group import ALONE
 from models.workshop.messages import OneLineParser, explain, say, show, surviving_closed_output
 from models.workshop.settings import absolute, not_empty, number, user_path
 from nn import backend

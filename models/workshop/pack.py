@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+from models.trained.reader import load_glove
+from models.training.run import BEST, Run
+from models.training.state import from_bytes
 from models.workshop.fabir import vectors
-from models.workshop.fabir.reader import load_glove
-from models.workshop.run import BEST, Run
 from models.workshop.settings import DOWNLOAD
-from models.workshop.state import from_bytes
 
 # With no "glove", a command asks for the file. It does not download 862 MB without being told to.
 _OFFICIAL: dict[str, object] = {"sst": DOWNLOAD, "vqa": DOWNLOAD, "squad": [], "glove": None}

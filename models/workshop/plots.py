@@ -11,7 +11,7 @@ import numpy as np
 
 from data.errors import InputError
 from data.writing import check_writable, write_whole
-from models.workshop.run import Run, reading
+from models.training.run import Run, reading
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from data.errors import InputError
-from models.workshop import vetting
-from models.workshop.run import BEST, LATEST, Run
+from models.training import vetting
+from models.training.run import BEST, LATEST, Run
 from models.workshop.settings import DOWNLOAD, ModelSettings, flag, given, path_flags, path_or_none
 
 S = TypeVar("S", bound=ModelSettings)

@@ -19,9 +19,9 @@ from models.ateam.model import AttentionTeam, Batch
 from models.fabir import recipe as fabir_recipe
 from models.fabir.inputs import Glove, Inputs, Lexicon, Tokens
 from models.fabir.spans import span_loss
-from models.workshop.fabir.reader import build
+from models.trained.reader import build
+from models.training.step import take_step
 from models.workshop.fabir.settings import Settings as FabirSettings
-from models.workshop.step import take_step
 
 RATE = 1e-6  # as much work as any other, but the few batches are not learnt by heart, which would breed subnormals
 

@@ -10,9 +10,9 @@ import openpyxl
 import pytest
 
 from data import glove, squad, sst, table
-from data.columns import Layout
 from data.errors import InputError
 from data.examples import Question
+from data.table.columns import Layout
 from tests.data.samples import GLOVE, refused, save, save_jsonl, save_parquet, save_workbook, save_zip, squad_text
 
 ROWS = [["A gem", 1], ["Dull; slow,\ntoo", 0], ["Un café\u2028", 1.0], ['"Heat" is dull', "NA"], [1984, "007"]]

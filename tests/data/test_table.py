@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from data import table
-from data.columns import Layout
 from data.errors import InputError
 from data.examples import Question
+from data.table.columns import Layout
 from data.writing import write_rows
 from tests.data.samples import TABLE, refused, save, save_workbook
 

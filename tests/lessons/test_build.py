@@ -5,9 +5,9 @@ import pytest
 
 import nn
 from data.errors import InputError
-from lessons import build, links, notebooks
-from lessons.listing import listing
-from lessons.notebooks import from_source
+from lessons.publish import build, links, notebooks
+from lessons.publish.listing import listing
+from lessons.publish.notebooks import from_source
 
 SOURCE = """# %%
 import lessons

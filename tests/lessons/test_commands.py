@@ -6,8 +6,9 @@ from pathlib import Path
 import nbformat
 import pytest
 
-from lessons import engine, links
+from lessons import engine
 from lessons.__main__ import main
+from lessons.publish import links
 
 
 @pytest.fixture(autouse=True)

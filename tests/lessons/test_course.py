@@ -8,11 +8,11 @@ import nbformat
 import pytest
 
 from lessons import checks
-from lessons.build import outputs, why_stale
 from lessons.exercise import judge
-from lessons.kernel import execute
-from lessons.links import FOLDER, by_number, in_repository, sources
-from lessons.notebooks import from_source, read, solution_text
+from lessons.publish.build import outputs, why_stale
+from lessons.publish.kernel import execute
+from lessons.publish.links import FOLDER, by_number, in_repository, sources
+from lessons.publish.notebooks import from_source, read, solution_text
 
 TOUR = "00_tour"
 every_lesson = pytest.mark.parametrize("lesson", sources())

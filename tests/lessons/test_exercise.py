@@ -11,10 +11,9 @@ import pytest
 import lessons
 import nn
 from lessons import checks
-from lessons.exercise import NOT_ATTEMPTED, Exercise, judge, report
-from lessons.judging import calls
-from lessons.judging.example import ShortNumbers, assignments
-from lessons.kernel import execute
+from lessons.exercise import NOT_ATTEMPTED, Exercise, calls, judge, report
+from lessons.exercise.example import ShortNumbers, assignments
+from lessons.publish.kernel import execute
 
 TANH = Exercise("tanh", inputs=lambda rng: (rng.standard_normal((2, 3)),), right=np.tanh, slips={"sin": np.sin})
 alias = nn.tanh

@@ -13,8 +13,8 @@ import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
-from lessons import links, notebooks
 from lessons.__main__ import main
+from lessons.publish import links, notebooks
 from tests.lessons.browsing import CODE_FAULTS, FORMULA_FAULTS, UNFOLD, changes_when_used, kinds, window
 
 pytestmark = pytest.mark.slow

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from lessons import links
+from lessons.publish import links
 
 
 def address(path):

@@ -16,12 +16,13 @@ import pytest
 
 import nn
 from data.errors import InputError
-from lessons import Exercise, colab, recorded
+from lessons import Exercise, recorded
 from lessons.__main__ import main
 from lessons.exercise import judge
-from lessons.kernel import execute
-from lessons.links import FOLDER
-from lessons.notebooks import ANSWER, INSTALL
+from lessons.publish import colab
+from lessons.publish.kernel import execute
+from lessons.publish.links import FOLDER
+from lessons.publish.notebooks import ANSWER, INSTALL
 
 SOURCE = """# %% [markdown]
 # # Week 4

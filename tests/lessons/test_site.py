@@ -5,9 +5,9 @@ import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
 from data.errors import InputError
-from lessons import site
 from lessons.__main__ import main
-from lessons.site import folder, lesson, pages, source
+from lessons.publish import site
+from lessons.publish.site import folder, lesson, pages, source
 
 
 def files_in(path):

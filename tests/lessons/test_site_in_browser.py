@@ -12,9 +12,9 @@ from urllib.parse import unquote, urlsplit
 import nbformat
 import pytest
 
-from lessons import links
 from lessons.__main__ import main
-from lessons.site.pages import ROOT
+from lessons.publish import links
+from lessons.publish.site.pages import ROOT
 from tests.lessons.browsing import CODE_FAULTS, FORMULA_FAULTS, UNFOLD, changes_when_used, kinds, window
 
 pytestmark = pytest.mark.slow

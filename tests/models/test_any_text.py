@@ -16,10 +16,10 @@ from PIL import Image
 
 from data import features
 from data.examples import Reading
+from models.trained.reader import Reader
+from models.training.run import Run
 from models.workshop.ateam import sweep_report
-from models.workshop.fabir.reader import Reader
 from models.workshop.plots import draw_curves
-from models.workshop.run import Run
 from tests.models.commands import refusal, result, run, tiny, write_glove
 
 MARKUP = r"$\no_{$"  # as a formula, matplotlib could not draw it

@@ -12,11 +12,11 @@ import pytest
 
 from data import features
 from models import ateam, shipped
-from models.workshop import loop
+from models.training import loop
+from models.training.run import Run
+from models.training.state import from_bytes, to_bytes
 from models.workshop.fabir import vectors
-from models.workshop.run import Run
 from models.workshop.settings import absolute, run_name
-from models.workshop.state import from_bytes, to_bytes
 from tests.data.samples import refused, save
 from tests.models.commands import commands_of, losses, refusal, result, run, tiny, write_glove
 

@@ -10,14 +10,14 @@ import numpy as np
 from data.errors import InputError
 from models import shipped
 from models.ateam.scores import Answers, Exam
+from models.trained.team import Team
+from models.training.run import reading
 from models.workshop.ateam.held_out import prepare
 from models.workshop.ateam.plots import TOGETHER, draw_analysis
 from models.workshop.ateam.settings import Settings
-from models.workshop.ateam.team import Team
 from models.workshop.commands import Result
 from models.workshop.plots import check_picture_path
 from models.workshop.reports import brief
-from models.workshop.run import reading
 from models.workshop.settings import given
 
 MOVED, COLLAPSED, _ERRORS, _FEWEST = 0.2, 0.8, 3, 10

@@ -13,12 +13,12 @@ from data.files import from_system
 from data.writing import check_writable
 from models import shipped
 from models.ateam.inputs import Inputs
+from models.trained.team import Team
 from models.workshop.ateam import report, trained
 from models.workshop.ateam import tasks as data_flags
 from models.workshop.ateam.held_out import layout_of, note_missing_pictures, note_unknown_answers, prepare
 from models.workshop.ateam.report import Scored
 from models.workshop.ateam.settings import TASKS, Settings
-from models.workshop.ateam.team import Team
 from models.workshop.commands import Result
 from models.workshop.recorded import check_recorded
 from models.workshop.reports import check_report_folder

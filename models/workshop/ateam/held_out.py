@@ -7,17 +7,17 @@ from pathlib import Path
 import numpy as np
 
 from data import table
-from data.columns import Layout
 from data.errors import InputError
 from data.examples import Question
 from data.features import Features
+from data.table.columns import Layout
 from models.ateam.inputs import Inputs
 from models.ateam.scores import Answers, Exam
+from models.trained.team import Team
 from models.workshop.ateam import tasks as data_flags
 from models.workshop.ateam import trained
 from models.workshop.ateam.report import Scored
 from models.workshop.ateam.settings import TABLE, TASKS, Settings
-from models.workshop.ateam.team import Team
 from models.workshop.messages import say
 from models.workshop.recorded import check_recorded
 

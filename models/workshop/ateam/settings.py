@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from data.columns import OWN_NAMES, Layout
 from data.errors import InputError
 from data.files import from_system
+from data.table.columns import OWN_NAMES, Layout
 from models.ateam.recipe import FAST
 from models.extras.teams import TEAMS
 from models.workshop.settings import (

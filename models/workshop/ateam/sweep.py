@@ -12,6 +12,8 @@ from data.errors import InputError
 from data.examples import Task
 from data.features import Features
 from data.writing import write_whole
+from models.training.group import ALONE
+from models.training.run import Run, reading
 from models.workshop.ateam import sweep_plan
 from models.workshop.ateam import sweep_report as report
 from models.workshop.ateam import tasks as data_flags
@@ -19,10 +21,8 @@ from models.workshop.ateam.settings import Settings
 from models.workshop.ateam.sweep_plan import AXES, Plan
 from models.workshop.ateam.train import check_before_loading, train
 from models.workshop.commands import Result
-from models.workshop.group import ALONE
 from models.workshop.messages import say
 from models.workshop.recorded import choose
-from models.workshop.run import Run, reading
 from models.workshop.settings import COUNT, add_settings, flag, number
 
 _SMALL_GRID = list(product([48], [16, 48], [1, 3]))

@@ -13,10 +13,10 @@ from data.examples import Task
 from data.features import Features
 from data.files import read_json
 from data.writing import locked, write_whole
-from models.workshop import vetting
+from models.training import vetting
+from models.training.run import Run, digest, reading
 from models.workshop.ateam.settings import Settings
 from models.workshop.recorded import stored
-from models.workshop.run import Run, digest, reading
 from models.workshop.settings import flag, path_flags
 
 AXES = {"embed": "D", "hidden": "H", "units": "N"}

@@ -7,15 +7,15 @@ from itertools import chain
 from pathlib import Path
 
 from data import babi, features, sst, table, vqa
-from data.columns import Layout
 from data.errors import InputError
 from data.examples import Question, Task
 from data.features import Features
 from data.files import from_system
 from data.synthetic import sentiment, shapes
+from data.table.columns import Layout
 from models.extras import pixels
+from models.training.run import digest
 from models.workshop.ateam.settings import Settings
-from models.workshop.run import digest
 from models.workshop.settings import DOWNLOAD, path_or_none
 
 

@@ -17,20 +17,20 @@ from models.ateam import recipe
 from models.ateam.inputs import Inputs, Lexicon
 from models.ateam.scores import Exam, evaluate
 from models.extras.pretrained import PretrainedUnits
-from models.workshop import loop, threads
+from models.trained.team import Team, build
+from models.training import loop, threads
+from models.training.group import ALONE, Group
+from models.training.run import LATEST, Run, find_resumed, new_folder
 from models.workshop.ateam import report, trained
 from models.workshop.ateam import tasks as data_flags
 from models.workshop.ateam.evaluate import describe
 from models.workshop.ateam.held_out import HeldOut
 from models.workshop.ateam.plots import draw_attention
 from models.workshop.ateam.settings import TABLE, Settings
-from models.workshop.ateam.team import Team, build
 from models.workshop.commands import Result
-from models.workshop.group import ALONE, Group
 from models.workshop.messages import command_line
 from models.workshop.plots import draw_curves
 from models.workshop.recorded import choose
-from models.workshop.run import LATEST, Run, find_resumed, new_folder
 from models.workshop.settings import DOWNLOAD, flag, path_or_none
 
 SMALL_TABLE = 1000  # training rows

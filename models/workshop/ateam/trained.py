@@ -12,10 +12,10 @@ from data import table
 from data.errors import InputError
 from data.examples import Question
 from data.features import Features
+from models.training.run import TRAINED, Run, reading
+from models.training.state import from_bytes, to_bytes
 from models.workshop.ateam import tasks as data_flags
 from models.workshop.ateam.settings import Settings
-from models.workshop.run import TRAINED, Run, reading
-from models.workshop.state import from_bytes, to_bytes
 
 
 class Trained(NamedTuple):

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from data.writing import write_whole
+from models.training.run import Run
 from models.workshop.ateam import tasks as team_data
 from models.workshop.ateam import train as team_training
 from models.workshop.ateam.settings import Settings as Team
@@ -17,7 +18,6 @@ from models.workshop.commands import Parser, Result, add_command
 from models.workshop.fabir import train as reader_training
 from models.workshop.fabir.settings import Settings as Reader
 from models.workshop.messages import say
-from models.workshop.run import Run
 from models.workshop.settings import add_settings, given, number
 
 _EVERY = 5  # a fifth of VQA's and SQuAD's validation questions: scoring them all would take as long as a short run

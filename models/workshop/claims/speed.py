@@ -10,11 +10,11 @@ from typing import Any
 import nn
 from data.examples import Reading
 from models.fabir.inputs import Inputs, Tokens, training_spans
+from models.trained.reader import build
+from models.training.step import take_step
 from models.workshop.claims.tables import ABLATIONS
-from models.workshop.fabir.reader import build
 from models.workshop.fabir.settings import Settings
 from models.workshop.fabir.train import start
-from models.workshop.step import take_step
 from nn.backend import to_host
 
 _READERS = {"FABIR": {}, **ABLATIONS, "BiDAF": {"model": "bidaf"}}

@@ -13,17 +13,17 @@ from data.synthetic import reading as built_in
 from data.writing import check_writable, write_whole
 from models.fabir.answers import describe
 from models.fabir.inputs import Inputs, Tokens, check_answerable, words_in
+from models.trained.reader import Reader
+from models.training.run import Run
 from models.workshop.commands import Result
 from models.workshop.fabir import report
 from models.workshop.fabir.plots import draw_reading
-from models.workshop.fabir.reader import Reader
 from models.workshop.fabir.settings import Settings
 from models.workshop.fabir.train import squad_paths
 from models.workshop.messages import say
 from models.workshop.plots import check_picture_path
 from models.workshop.recorded import check_recorded, stored
 from models.workshop.reports import check_report_folder
-from models.workshop.run import Run
 from models.workshop.settings import DOWNLOAD, path_or_none
 
 

@@ -14,8 +14,8 @@ from data.text import spans
 from data.windows import WIDEST
 from models.fabir.answers import Span
 from models.fabir.inputs import MAX_LENGTH, MAX_TOKENS, Inputs
-from models.workshop import memory
-from models.workshop.fabir.reader import Reader
+from models.trained.reader import Reader
+from models.training import memory
 from models.workshop.messages import say
 from models.workshop.reports import ERRORS, brief, indented_table, write_errors
 

@@ -12,18 +12,18 @@ from data.synthetic import reading as built_in
 from data.writing import check_folder_writable
 from models.fabir.answers import describe
 from models.fabir.inputs import Inputs, Lexicon, Tokens, check_answerable
+from models.trained.reader import Reader, build, describe_left_out, load_glove, usable_spans
+from models.training import loop
+from models.training.group import ALONE, Group
 from models.training.plain import Check
-from models.workshop import loop
+from models.training.run import LATEST, Run, digest, find_resumed, new_folder
 from models.workshop.commands import Result
 from models.workshop.fabir import report, vectors
 from models.workshop.fabir.plots import draw_reading
-from models.workshop.fabir.reader import Reader, build, describe_left_out, load_glove, usable_spans
 from models.workshop.fabir.settings import Settings
-from models.workshop.group import ALONE, Group
 from models.workshop.messages import command_line
 from models.workshop.plots import draw_curves
 from models.workshop.recorded import choose, with_rules_of_run
-from models.workshop.run import LATEST, Run, digest, find_resumed, new_folder
 from models.workshop.settings import DOWNLOAD, given
 
 CHECK_QUESTIONS = 1000  # an evaluation during training uses at most this many, spread over the dev set

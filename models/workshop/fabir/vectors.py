@@ -11,7 +11,7 @@ import numpy as np
 import safetensors.numpy
 
 from models.fabir.inputs import Glove
-from models.workshop.state import read_about
+from models.training.state import read_about
 
 VERSION = 1
 

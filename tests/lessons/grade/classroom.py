@@ -21,7 +21,8 @@ from pathlib import Path
 
 import psutil
 
-from lessons import checks, notebooks
+from lessons import checks
+from lessons.publish import notebooks
 
 LESSONS = ["04_softmax", "05_training"]
 FIRST_NAMES = ["Ada", "Bo", "Chidi", "Dana", "Émile", "Fatima", "Goran", "Hana", "Ines", "Jun", "Kofi", "Zoë"]

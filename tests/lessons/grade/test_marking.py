@@ -10,9 +10,9 @@ import nbformat
 import psutil
 import pytest
 
-from lessons import notebooks
 from lessons.__main__ import main
 from lessons.engine import handouts
+from lessons.publish import notebooks
 from tests.lessons.grade.helpers import DOUBLE, HALF, grade, notebook, rows, write
 from tests.test_last_release import RELEASE, ROOT
 

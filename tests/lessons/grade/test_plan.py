@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from lessons import notebooks
 from lessons.grade.notebook import plain_lines, read, written_answers
 from lessons.grade.plan import Plan
 from lessons.grade.statements import statements
 from lessons.grade.syllabus import Lesson
+from lessons.publish import notebooks
 from tests.lessons.grade.classroom import code_cell
 from tests.lessons.grade.helpers import markdown, notebook
 

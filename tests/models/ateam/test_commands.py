@@ -13,9 +13,9 @@ from data.synthetic import shapes
 from models.ateam.inputs import Inputs, Lexicon
 from models.ateam.recipe import halved_rate, make_job
 from models.ateam.scores import Answers, Exam
+from models.trained.team import Team, build
 from models.training.plain import plain_step
 from models.workshop.ateam.settings import Settings
-from models.workshop.ateam.team import Team, build
 from tests.models.commands import checkpoints, refusal, result, run, tiny, write_reviews
 
 SMALL = ["--embed", 16, "--hidden", 16]

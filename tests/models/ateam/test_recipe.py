@@ -10,8 +10,8 @@ from data.examples import Question
 from models.ateam.inputs import Inputs, Lexicon
 from models.ateam.model import AttentionTeam, Batch
 from models.ateam.recipe import drop_words, make_job, muon_and_adam
+from models.trained.team import Team, build
 from models.workshop.ateam.settings import Settings
-from models.workshop.ateam.team import Team, build
 from tests.models.commands import refusal, result, write_reviews
 
 

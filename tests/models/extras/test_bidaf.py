@@ -11,7 +11,7 @@ import nn
 from models.extras.bidaf import Bidaf
 from models.fabir.config import Config
 from models.fabir.model import Fabir
-from models.workshop.fabir.reader import Reader
+from models.trained.reader import Reader
 from tests.models.commands import checkpoints, refusal, result, tiny, write_glove
 from tests.models.compare import gradients, keep_everything, shaken
 from tests.models.fabir import samples

@@ -10,8 +10,8 @@ from PIL import Image
 from data.examples import Question
 from data.synthetic import sentiment, shapes
 from models.ateam.inputs import Inputs
+from models.trained.team import Team
 from models.workshop.ateam.settings import EXTRAS
-from models.workshop.ateam.team import Team
 from tests.models.commands import checkpoints, refusal, result
 
 SIZE = ["--embed", 6, "--hidden", 4, "--batch-size", 16, "--activation", "tanh"]  # four ReLUs could all be off

@@ -9,11 +9,11 @@ import pytest
 
 import nn
 from data.errors import InputError
+from models.training import loop, threads
 from models.training.plain import Job
-from models.workshop import loop, threads
-from models.workshop.run import Run
-from models.workshop.state import State
-from models.workshop.step import take_step
+from models.training.run import Run
+from models.training.state import State
+from models.training.step import take_step
 from tests.models.commands import checkpoints, losses, refusal, result, run, tiny
 
 pytestmark = pytest.mark.usefixtures("no_pictures")

@@ -14,9 +14,9 @@ import numpy as np
 import pytest
 from threadpoolctl import ThreadpoolController
 
-from models.workshop import mpi, threads
-from models.workshop.group import ALONE
-from models.workshop.state import State
+from models.training import mpi, threads
+from models.training.group import ALONE
+from models.training.state import State
 from tests.models.commands import losses, result, start, tiny
 
 under_mpi = pytest.mark.skipif(

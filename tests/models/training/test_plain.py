@@ -9,12 +9,11 @@ import nn
 from data.synthetic import reading, sentiment
 from models.ateam import inputs as team_inputs
 from models.fabir.inputs import Inputs, Tokens, training_spans
-from models.training import plain
-from models.workshop import loop, threads
-from models.workshop.ateam import team
+from models.trained import team
+from models.training import loop, plain, threads
+from models.training.run import Run
+from models.training.step import take_step
 from models.workshop.fabir import train as reader_training
-from models.workshop.run import Run
-from models.workshop.step import take_step
 from nn.backend import host_rng
 from tests.models.training.test_loop import regression
 

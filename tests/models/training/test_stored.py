@@ -86,7 +86,7 @@ def test_a_team_of_version_1_keeps_its_parsing_and_its_split():
 @pytest.mark.slow
 def test_a_reader_with_the_rules_of_version_1_keeps_its_long_examples_out(monkeypatch):
     """This run has `--preset fast`, which came after the release. It is stored without its checkpoints."""
-    monkeypatch.setattr("models.workshop.threads.cores", lambda: 1)  # word dropout depends on the shards
+    monkeypatch.setattr("models.training.threads.cores", lambda: 1)  # word dropout depends on the shards
     found = result("fabir", "train", "--out", "old-rules/reader", "--resume")
     assert found["left_out"] == {"a passage of over 400 tokens": 1, "a token of over 20 characters": 1}
     expected = [6.216352, 6.527932, 5.552227, 6.831619, 5.763787]

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from models.workshop.state import State, from_bytes, to_bytes
+from models.training.state import State, from_bytes, to_bytes
 from tests.models.commands import refusal, result, run, write_reviews
 
 pytestmark = pytest.mark.usefixtures("no_pictures")

@@ -7,10 +7,11 @@ from pathlib import Path
 from nbformat import NotebookNode
 
 from data.errors import InputError
-from lessons import build, checks, recorded
+from lessons import checks, recorded
 from lessons.exercise import NOT_ATTEMPTED
-from lessons.links import nowhere
-from lessons.notebooks import added, from_source
+from lessons.publish import build
+from lessons.publish.links import nowhere
+from lessons.publish.notebooks import added, from_source
 
 _CHECKS = '''# This cell loads the checks of the exercises. Run it.
 import lessons.recorded

@@ -13,10 +13,11 @@ from nbformat import NotebookNode
 from PIL import Image
 
 from data.errors import InputError
-from lessons import engine, links
-from lessons.kernel import execute
-from lessons.listing import listing
-from lessons.notebooks import from_source
+from lessons import engine
+from lessons.publish import links
+from lessons.publish.kernel import execute
+from lessons.publish.listing import listing
+from lessons.publish.notebooks import from_source
 
 
 def add_command(commands: argparse._SubParsersAction) -> None:
@@ -113,7 +114,7 @@ def _which(cell: NotebookNode) -> str:
 
 def _is_local(text: str) -> bool:
     """Whether the text would be different on another computer."""
-    folders = Path(__file__).parents[1], Path(sys.prefix), Path.home()
+    folders = Path(__file__).parents[2], Path(sys.prefix), Path.home()
     return any(str(folder / "_")[:-1] in text for folder in folders if folder.name) or bool(re.search(" at 0x", text))
 
 

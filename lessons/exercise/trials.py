@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lessons.judging import calls, results
+from lessons.exercise import calls, results
 
 RANDOM_TRIALS = 8
 

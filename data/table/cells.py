@@ -10,9 +10,10 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from data import delimited, files, records, workbook
-from data.columns import TITLE_LINES, Layout, numbered, plain
+from data import files
 from data.errors import InputError
+from data.table import delimited, records, workbook
+from data.table.columns import TITLE_LINES, Layout, numbered, plain
 
 
 @dataclass(frozen=True)

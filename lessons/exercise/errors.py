@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lessons.judging.calls import Names
+from lessons.exercise.calls import Names
 
 _ROOT = Path(__file__).resolve().parents[2]
 _LIBRARIES = [

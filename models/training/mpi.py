@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from data.errors import InputError
-from models.workshop import threads
-from models.workshop.group import ALONE, Group
+from models.training import threads
+from models.training.group import ALONE, Group
 
 _RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK")  # a launcher sets one of these
 _SIZE_VARIABLES = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS")  # the first that is set counts

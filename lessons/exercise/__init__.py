@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lessons.judging import calls
-from lessons.judging.messages import (
+from lessons.exercise import calls
+from lessons.exercise.messages import (
     NOT_ATTEMPTED,
     NOT_CHECKED,
     changed_arguments,
@@ -17,7 +17,7 @@ from lessons.judging.messages import (
     students_line,
     where_it_stopped,
 )
-from lessons.judging.trials import RANDOM_TRIALS, Exercise, Trial, attempt, draw, first_fault, known_slip, own_names
+from lessons.exercise.trials import RANDOM_TRIALS, Exercise, Trial, attempt, draw, first_fault, known_slip, own_names
 
 __all__ = ["NOT_ATTEMPTED", "Exercise", "Verdict", "failing_inputs", "judge", "report"]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from data.errors import InputError
 
-FOLDER = Path(__file__).parent
+FOLDER = Path(__file__).parents[1]
 CONTENTS, GLOSSARY = "lessons/README.md", "lessons/glossary.md"
 
 # Says where a link leads, given a path in the repository such as "nn/gru.py". None means that it stays plain text.

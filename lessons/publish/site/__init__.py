@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from data.errors import InputError
-from lessons.site import folder, lesson, pages
+from lessons.publish.site import folder, lesson, pages
 
 _PACKAGES = ["sphinx", "myst_parser", "furo", "sphinx-mathjax-offline"]
 

@@ -22,15 +22,14 @@ from models.ateam.inputs import Inputs, Lexicon
 from models.ateam.model import AttentionTeam
 from models.ateam.scores import Answers, predict
 from models.extras import past, pixels, teams
-from models.training import plain
+from models.trained.fitting import chosen, columns, extend_rows, fit
+from models.training import plain, threads
+from models.training.run import Run, reading
 from models.vision import encode_picture
-from models.workshop import threads
 from models.workshop.ateam import trained
 from models.workshop.ateam.answer import Answer
 from models.workshop.ateam.settings import Settings
-from models.workshop.fitting import chosen, columns, extend_rows, fit
 from models.workshop.recorded import fine_tuning, stored
-from models.workshop.run import Run, reading
 from nn.backend import seeded
 
 

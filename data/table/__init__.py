@@ -7,11 +7,12 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from data import cells, files
-from data.columns import OWN_NAMES, Layout
+from data import files
 from data.errors import InputError
 from data.examples import Question, Task
 from data.features import plain_name
+from data.table import cells
+from data.table.columns import OWN_NAMES, Layout
 from data.text import words
 from data.writing import write_rows
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from itertools import islice, pairwise
 from pathlib import Path
 
-from data.columns import TITLE_LINES, Layout, numbered, plain
 from data.errors import InputError
+from data.table.columns import TITLE_LINES, Layout, numbered, plain
 
 Rows = list[tuple[int, list[str]]]  # each row that is not empty, with the line on which it starts
 _DELIMITERS = "\t;,"  # in a table of one column the tab wins, and commas stay in the text

@@ -8,7 +8,7 @@ import numpy as np
 
 from data.errors import InputError
 from models.training import plain
-from models.workshop.step import take_step
+from models.training.step import take_step
 
 
 def columns(**given: Iterable[Any]) -> list[list[str]]:

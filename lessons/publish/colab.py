@@ -6,8 +6,8 @@ import re
 from nbformat import NotebookNode
 
 from data.errors import InputError
-from lessons.links import FOLDER, GLOSSARY, link, nowhere
-from lessons.notebooks import INSTALL, added
+from lessons.publish.links import FOLDER, GLOSSARY, link, nowhere
+from lessons.publish.notebooks import INSTALL, added
 
 # It names the libraries of the extra "lessons" but for Jupyter, of which Colab is running its own.
 _INSTALL = f"""{INSTALL}

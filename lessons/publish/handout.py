@@ -7,10 +7,11 @@ import nbformat
 
 from data.errors import InputError
 from data.writing import write_whole
-from lessons import colab, engine, links, private
-from lessons.links import CONTENTS, FOLDER, GLOSSARY
-from lessons.listing import COPIES, PACKAGES, file_of
-from lessons.notebooks import from_source
+from lessons import engine
+from lessons.publish import colab, links, private
+from lessons.publish.links import CONTENTS, FOLDER, GLOSSARY
+from lessons.publish.listing import COPIES, PACKAGES, file_of
+from lessons.publish.notebooks import from_source
 
 
 def add_command(commands: argparse._SubParsersAction) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 import nbformat
 from nbformat import NotebookNode
 
-from lessons import build, links, notebooks
+from lessons.publish import build, links, notebooks
 
 
 def as_markdown(path: Path) -> str:

@@ -10,10 +10,10 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from data.errors import InputError
-from lessons import links
-from lessons.site import lesson, source
+from lessons.publish import links
+from lessons.publish.site import lesson, source
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[3]
 _PICTURES = (".png", ".jpg", ".svg")
 # Code and formulas are matched first, so that f[0](x) in them is not taken for a link.
 _LINK = re.compile(

@@ -3,7 +3,7 @@
 from docutils import nodes
 from sphinx.application import Sphinx
 
-from lessons.site.pages import anchor
+from lessons.publish.site.pages import anchor
 
 project = html_title = "Attention by Hand"
 extensions = ["myst_parser", "sphinx.ext.mathjax", "sphinx-mathjax-offline", "sphinx.ext.githubpages"]

@@ -16,15 +16,14 @@ from models.fabir import recipe
 from models.fabir.answers import Span, predict
 from models.fabir.inputs import Glove, Inputs, Lexicon, Tokens, check_answerable, training_spans
 from models.fabir.model import Fabir
-from models.training import plain
-from models.workshop import threads
+from models.trained.fitting import chosen, columns, extend_rows, fit
+from models.training import plain, threads
+from models.training.run import VECTORS, Run, reading
 from models.workshop.fabir import vectors
 from models.workshop.fabir.answer import Answer
 from models.workshop.fabir.settings import Settings
-from models.workshop.fitting import chosen, columns, extend_rows, fit
 from models.workshop.messages import say
 from models.workshop.recorded import check_recorded, fine_tuning, stored
-from models.workshop.run import VECTORS, Run, reading
 from models.workshop.settings import DOWNLOAD, RULES, path_or_none
 from nn.backend import seeded
 

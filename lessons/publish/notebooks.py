@@ -10,10 +10,10 @@ from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_markdown_cell
 
 from data.errors import InputError
-from lessons.links import FOLDER as FOLDER
-from lessons.links import Address, by_number, in_repository, link, navigation
-from lessons.links import sources as sources
-from lessons.markers import fill_in
+from lessons.publish.links import FOLDER as FOLDER
+from lessons.publish.links import Address, by_number, in_repository, link, navigation
+from lessons.publish.links import sources as sources
+from lessons.publish.markers import fill_in
 
 ANSWER = re.compile(r"\*Your answer to exercise (\S+): [^*]*\*")  # the instruction in a cell for a written answer
 INSTALL = "# @title Install the course"  # the first line of the first cell on Colab

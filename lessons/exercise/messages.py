@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from lessons.judging import errors, example
-from lessons.judging.trials import (
+from lessons.exercise import errors, example
+from lessons.exercise.trials import (
     Exercise,
     Outcome,
     Trial,

@@ -1,0 +1,1 @@
+"""From the lessons' sources to notebooks, hand-outs and the website."""

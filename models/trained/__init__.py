@@ -1,0 +1,1 @@
+"""The Team and the Reader that `load` returns: they ask, fit, score and save."""
