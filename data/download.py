@@ -3,14 +3,14 @@
 import sys
 from pathlib import Path
 
-import pooch
-
 from data.errors import InputError
 
 TIMEOUT = 30.0  # seconds of silence from the server
 
 
 def cache_folder() -> Path:
+    import pooch  # here, because most commands download nothing
+
     return pooch.os_cache("attention-by-hand")
 
 
@@ -19,6 +19,8 @@ def fetch(url: str, sha256: str, usage: str, megabytes: int | None = None, name:
 
     A large file has its size in `megabytes`, which is printed before the download starts.
     """
+    import pooch
+
     cache, name = cache_folder(), name or url.rpartition("/")[2]
     if megabytes and not (cache / name).exists():
         print(f"{name} is a download of {megabytes:,} MB. If you have a copy, stop and use {usage}.", file=sys.stderr)

@@ -131,8 +131,6 @@ def save(path: Path, features: Features) -> None:
     about["crc32"] = _crc32(about["names"], vectors)
     try:
         with replacing(path) as partial:  # not write_whole, whose bytes would be a second copy in memory
-            usual_mode = partial.stat().st_mode
             save_file({"features": vectors}, partial, about)
-            partial.chmod(usual_mode)  # safetensors makes a file that only its owner can read
     except SafetensorError as error:
         raise InputError(f"{path}: cannot be written ({error})") from None

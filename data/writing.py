@@ -1,12 +1,17 @@
-"""Every result is written here, so that a file is always either the old one or the whole new one."""
+"""Every result is written here, so that a file is always either the old one or the whole new one.
+
+`write_output` is for a file that a user named, and never loses what was there. `write_whole` is for a run's own files.
+"""
 
 import csv
 import io
 import os
 import re
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
+from itertools import count
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -17,23 +22,44 @@ _STDOUT = Path("/dev/stdout")  # a table may be piped on; there is no old file t
 WAITS = (0.05, 0.1, 0.25, 0.5, 1, 2, 3, 3)  # seconds between the attempts at a file that another program holds
 
 
+def write_output(path: Path, content: bytes) -> None:
+    """Write a user's file. If `a.csv` holds something else, that is kept as `a.old-1.csv`, and a line says so."""
+    if path == _STDOUT or not _is_own_file(path):
+        return write_whole(path, content)
+    with replacing(path) as partial:
+        partial.write_bytes(content)
+        if (old := path.read_bytes()) not in (content, b""):
+            names = (path.with_name(f"{path.stem}.old-{number}{path.suffix}") for number in count(1))
+            kept = next(name for name in names if not os.path.lexists(name))
+            with replacing(kept, like=path) as copy:
+                copy.write_bytes(old)
+            print(f"{path} held something else, which is now in {kept.name}.", file=sys.stderr)
+
+
 def write_whole(path: Path, content: bytes) -> None:
+    """Replace what was there."""
     with nullcontext(path) if path == _STDOUT else replacing(path) as partial:
         partial.write_bytes(content)
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """An empty file beside `path`, which takes its name if the block ends well. A link is replaced, not followed."""
+def replacing(path: Path, like: Path | None = None) -> Iterator[Path]:
+    """An empty file beside `path`, which takes its name if the block ends well. A link is replaced, not followed.
+
+    The file gets the permissions of the old one, or of `like`.
+    """
     check_writable(path)
     if path == _STDOUT:
         raise InputError(f"{path}: cannot be written (it is a device; name a file)")
-    partial = path.with_name(f".{path.name}.partial")
+    partial, like = path.with_name(f".{path.name}.partial"), like or path
     try:
         _retry(lambda: partial.unlink(missing_ok=True))  # what a killed process left
-        partial.touch(exist_ok=False)
+        partial.touch(0o600 if _is_own_file(like) else 0o666, exist_ok=False)  # what is private stays so meanwhile
+        mode = (like if _is_own_file(like) else partial).stat().st_mode & 0o777
         yield partial
         _retry(lambda: _flush(partial))
+        with suppress(PermissionError):  # a memory stick may have no permissions
+            partial.chmod(mode)
         _retry(lambda: partial.replace(path))
     except OSError as error:
         advice = "; close it in any program that has it open" if isinstance(error, PermissionError) else ""
@@ -41,6 +67,10 @@ def replacing(path: Path) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def _is_own_file(path: Path) -> bool:
+    return path.is_file() and not path.is_symlink()
 
 
 def _flush(path: Path) -> None:
@@ -98,10 +128,14 @@ def locked(folder: Path, busy: str) -> Iterator[None]:
 
 
 def write_rows(path: Path, rows: Iterable[Iterable[object]]) -> None:
+    write_output(path, as_csv(rows))
+
+
+def as_csv(rows: Iterable[Iterable[object]]) -> bytes:
     """A CSV file in which a spreadsheet runs no cell. All are quoted, since some programs split at a semicolon too."""
     text = io.StringIO()
     csv.writer(text, quoting=csv.QUOTE_ALL).writerows([_as_text(str(cell)) for cell in row] for row in rows)
-    write_whole(path, text.getvalue().encode("utf-8-sig", "replace"))  # Excel needs the byte-order mark
+    return text.getvalue().encode("utf-8-sig", "replace")  # Excel needs the byte-order mark
 
 
 def _as_text(cell: str) -> str:

@@ -203,7 +203,7 @@ def test_a_full_disk_leaves_the_earlier_predictions(tmp_path, monkeypatch):
     new, out = read(tmp_path, "text\na\n"), tmp_path / "out.csv"
     table.write_predictions(new, ["old"], [1], out)
     monkeypatch.setattr("os.fsync", Mock(side_effect=OSError(28, "No space left on device")))
-    with refused(out, "No space"):
+    with refused("No space"):
         table.write_predictions(new, ["new"], [1], out)
     assert table.read(out).rows[0][1] == "old" and len(list(tmp_path.iterdir())) == 2
 
