@@ -1,6 +1,9 @@
 """The course: its notebooks, the checks of their exercises, whole examples, and the commands for teachers."""
 
+import os
+import sys
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -18,6 +21,10 @@ _MODULES = {
     "show": "publish.listing",
     "solution": "publish.notebooks",
 }
+
+# In a cell, `!python` must be the notebook's own Python, even if Jupyter's environment was never activated.
+if "ipykernel" in sys.modules:
+    os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
 
 
 def __getattr__(name: str) -> Any:

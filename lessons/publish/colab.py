@@ -2,12 +2,13 @@
 
 import json
 import re
+from urllib.parse import urlsplit
 
 from nbformat import NotebookNode
 
 from data.errors import InputError
 from lessons.publish.links import FOLDER, GLOSSARY, link, nowhere
-from lessons.publish.notebooks import INSTALL, added
+from lessons.publish.notebooks import INSTALL, NARROW, added
 
 # It names the libraries of the extra "lessons" but for Jupyter, of which Colab is running its own.
 _INSTALL = f"""{INSTALL}
@@ -29,11 +30,12 @@ def install_the_course(*packages):
 install_the_course(
     REQUIREMENT,
     "jupytext", "nbclient", "huggingface_hub", "regex", "psutil",
+    "jinja2", "hypothesis",
 )"""
 _ENGINE_ADVICE = """\
 *On Colab, your engine is in the Files panel on the left. **Colab deletes its files when the session ends.** If you have
 a `my_engine.py` from an earlier lesson, upload it there now. If not, the next cell makes a new one. Double-click the
-file to edit it, and download it before you leave. To run a command in a cell, put `!` before it.*"""
+file to edit it, and download it before you leave.*"""
 _ENGINE = """from pathlib import Path
 
 from lessons.engine import handouts
@@ -44,6 +46,7 @@ for file_name, file_text in handouts(solved=False).items():
 _WORDS = {  # JupyterLab's, and Colab's
     "Run → Run All Above Selected Cell": "Runtime → Run before",
     "click here, press Enter and type": "double-click here and type",
+    NARROW: "",
 }
 
 
@@ -51,8 +54,9 @@ def requirement(address: str) -> str:
     """What to tell pip, given the address of a git repository, a wheel or an archive."""
     if not re.fullmatch(r"(git\+)?(https?|file)://[!-~]+", address):
         raise InputError(f"--colab {address}: give an address such as https://github.com/YOU/attention-by-hand")
-    is_complete = address.startswith("git+") or address.endswith((".whl", ".zip", ".tar.gz"))
-    return f"attention-by-hand @ {address}" if is_complete else f"attention-by-hand @ git+{address}"
+    url = urlsplit(address)
+    is_file = url.query or re.search(r"(?i)\.(whl|zip|tgz|tar(\.\w+)?)$", url.path)  # git has no use for a query
+    return f"attention-by-hand @ {'' if is_file or address.startswith('git+') else 'git+'}{address}"
 
 
 def adapt(notebook: NotebookNode, wanted: str) -> None:

@@ -8,11 +8,12 @@ from pathlib import Path
 from data.errors import InputError
 
 FOLDER = Path(__file__).parents[1]
-CONTENTS, GLOSSARY = "lessons/README.md", "lessons/glossary.md"
+CONTENTS, GLOSSARY, REFERENCE = "lessons/README.md", "lessons/glossary.md", "docs/nn.md"
 
 # Says where a link leads, given a path in the repository such as "nn/gru.py". None means that it stays plain text.
 Address = Callable[[str], str | None]
 
+_ORDER = [*range(8), 18, 8, 9, 19, *range(10, 17), 20, 17]  # a lesson that is not named here comes last
 _PARTS = {  # by their first lesson
     0: "Start here",
     1: "The engine",
@@ -23,8 +24,8 @@ _NEXT = {10: [11, 16], 17: [11]}  # the last two parts can be taken in either or
 _PREVIOUS = {16: [10]}
 
 _REFERENCE = re.compile(
-    r"""(?P<skip> ```.*?``` | \$\$.*?\$\$ | \$[^$\n]*\$ | <summary>.*?</summary> | ^\#[^\n]* | !\[[^]]*\]\([^)]*\) )
-    | \[(?P<text>[^][]*)\]\((?P<target>[^)\s]+)\)
+    r"""(?P<skip> ```.*?``` | \$\$.*?\$\$ | \$[^$\n]*\$ | <summary>.*?</summary> | ^\#[^\n]* )
+    | (?P<picture>!?)\[(?P<text>[^][]*)\]\((?P<target>[^)\s]+)\)
     | `(?P<code>[^`]*)`
     | \b[Ll]esson\s\d+\b(?!\.\d)
     | \b[Ll]essons\s\d+(?:(?:,\s|,?\s(?:and|or|to)\s)\d+\b)*""",
@@ -33,8 +34,9 @@ _REFERENCE = re.compile(
 
 
 def sources() -> dict[str, Path]:
-    """The source of each lesson, under a name such as 01_derivatives."""
-    return {path.stem: path for path in sorted((FOLDER / "source").glob("[0-9]*.py"))}
+    """The source of each lesson, under a name such as 01_derivatives, in the order of the course."""
+    paths = {int(path.stem.partition("_")[0]): path for path in (FOLDER / "source").glob("[0-9]*.py")}
+    return {paths[number].stem: paths[number] for number in [*_ORDER, *sorted(paths)] if number in paths}
 
 
 def by_number() -> dict[int, Path]:
@@ -49,23 +51,29 @@ def chosen(numbers: list[int] | None) -> list[Path]:
     return [source for number, source in lessons.items() if not numbers or number in numbers]
 
 
+def installed(path: str) -> Path:
+    """Where a file of the repository is on this computer. A wheel keeps docs/ inside this package."""
+    is_packed = path.startswith("docs/") and (FOLDER / "docs").is_dir()
+    return (FOLDER if is_packed else FOLDER.parent) / path
+
+
 def in_repository(path: str) -> str | None:
     """The addresses that the committed notebooks use. They work on GitHub, and in a clone."""
     is_built = path == CONTENTS or path in map(_notebook, sources().values())
-    return posixpath.relpath(path, "lessons") if is_built or (FOLDER.parent / path).is_file() else None
+    return posixpath.relpath(path, "lessons") if is_built or installed(path).is_file() else None
 
 
 def nowhere(path: str) -> None:
     """The addresses for a notebook that has no files beside it."""
 
 
-def link(markdown: str, address: Address) -> str:
-    """Turn "lesson 4" and `nn/gru.py` into links, and point the text's own relative links to their addresses."""
+def link(markdown: str, address: Address, folder: str = "lessons") -> str:
+    """Turn "lesson 4" and `nn/gru.py` into links, and point the text's own links, from `folder`, to their addresses."""
     lessons = by_number()
 
     def lesson(found: re.Match) -> str:
         source = lessons.get(int(found["number"]))
-        return _link(found[0], address(_notebook(source)) if source else None)
+        return link_to(found[0], address(_notebook(source)) if source else None)
 
     def reference(found: re.Match) -> str:
         if found["skip"]:
@@ -74,31 +82,32 @@ def link(markdown: str, address: Address) -> str:
             path, sign, place = found["target"].partition("#")
             if not path or ":" in path:
                 return found[0]
-            target = address(posixpath.normpath(f"lessons/{path}"))
-            return _link(found["text"], target and target + sign + place)
+            target = address(posixpath.normpath(f"{folder}/{path}"))
+            return found["picture"] + link_to(found["text"], target + sign + place) if target else found["text"]
         if found["code"] is not None:
             is_file = re.fullmatch(r"\w[\w/-]*\.(py|md)", found["code"])
-            return _link(found[0], address(found["code"]) if is_file else None)
+            return link_to(found[0], address(found["code"]) if is_file else None)
         return re.sub(r"(?:[Ll]esson\s)?(?P<number>\d+)", lesson, found[0])
 
     return _REFERENCE.sub(reference, markdown)
 
 
 def navigation(source: Path, address: Address) -> str:
-    """One line of links: previous, contents, glossary and next. What has no address is left out."""
+    """One line of links: previous, contents, glossary, reference and next. What has no address is left out."""
     lessons = by_number()
 
     def neighbours(label: str, numbers: list[int]) -> str:
         found = [(lessons[number], address(_notebook(lessons[number]))) for number in numbers if number in lessons]
-        links = [_link(_title(path), target) for path, target in found if target]
+        links = [link_to(_title(path), target) for path, target in found if target]
         return f"{label}: {' or '.join(links)}" if links else ""
 
-    pages = {"Contents": address(CONTENTS), "Glossary": address(GLOSSARY)}
-    parts = [_link(name, target) for name, target in pages.items() if target]
-    for number, path in lessons.items():
-        if path == source:
-            parts.insert(0, neighbours("Previous", _PREVIOUS.get(number, [number - 1])))
-            parts.append(neighbours("Next", _NEXT.get(number, [number + 1])))
+    pages = {"Contents": address(CONTENTS), "Glossary": address(GLOSSARY), "Reference": address(REFERENCE)}
+    parts = [link_to(name, target) for name, target in pages.items() if target]
+    order = list(lessons)
+    for place, number in enumerate(order):
+        if lessons[number] == source:
+            parts.insert(0, neighbours("Previous", _PREVIOUS.get(number, order[:place][-1:])))
+            parts.append(neighbours("Next", _NEXT.get(number, order[place + 1 :][:1])))
     return " · ".join(filter(None, parts))
 
 
@@ -107,15 +116,25 @@ def contents(address: Address) -> str:
     lines = [
         "# Contents",
         "",
-        "Take the lessons in order as far as the end of the engine. Then take the last two parts in either order.",
-        f"The {_link('glossary', address(GLOSSARY))} explains the terms and the symbols.",
+        "Take the lessons in the order of this list, which is not always the order of their numbers. After the engine,",
+        "take the last two parts in either order.",
+        "",
+        f"The {link_to('glossary', address(GLOSSARY))} explains the terms and the symbols.",
+        f"The {link_to('reference', address(REFERENCE))} describes our engine, `nn`.",
+        f"The {link_to('results', address('docs/results.md'))} say which of the papers' claims held.",
     ]
     for number, source in by_number().items():
         if number in _PARTS:
             lines += ["", f"## {_PARTS[number]}", ""]
         title = _title(source).replace(".", "\\.", 1)  # or markdown would start a numbered list
-        lines.append(f"- {_link(title, address(_notebook(source)))}")
+        lines.append(f"- {link_to(title, address(_notebook(source)))}")
     return "\n".join(lines) + "\n"
+
+
+def link_to(text: str, target: str | None) -> str:
+    """A link, or the text alone if there is no target. It loses its code font, in which JupyterLab hides its colour."""
+    plain = re.sub(r"`([^`]*)`", lambda code: re.sub(r"[*<$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", code[1]), text)
+    return f"[{plain}]({target})" if target else text
 
 
 def _notebook(source: Path) -> str:
@@ -125,7 +144,3 @@ def _notebook(source: Path) -> str:
 def _title(source: Path) -> str:
     heading = re.search(r"(?m)^# # (.+)", source.read_text("utf-8"))
     return heading[1] if heading else source.stem
-
-
-def _link(text: str, target: str | None) -> str:
-    return f"[{text}]({target})" if target else text

@@ -8,6 +8,8 @@ import textwrap
 from pathlib import Path
 from typing import Any
 
+from lessons.publish.links import link_to
+
 COPIES = "source"  # the folder beside a student's notebooks that has the files to read
 PACKAGES = ("nn", "data", "models", "lessons")
 
@@ -30,8 +32,8 @@ def listing(name: str, optional: bool = False, folder: str | None = None) -> str
     """Markdown for the source of "module" or "module:Class.method". It links to the file if given its folder."""
     obj = pkgutil.resolve_name(name if ":" in name else f"{name}:")
     source = textwrap.dedent(inspect.getsource(getattr(obj, "fget", obj)))  # fget is the function of a property
-    file = f"[`{file_of(name)}`]({folder}/{file_of(name)})" if folder else f"`{file_of(name)}`"
-    text = f"From {file}:\n\n```python\n{source}```"
+    file = f"`{file_of(name)}`"
+    text = f"From {link_to(file, folder and f'{folder}/{file_of(name)}')}:\n\n```python\n{source}```"
     if calls := "".join(f'lessons.show("{called}")\n' for called in _calls(name, source)):
         advice = "Run one of these lines in a new cell. `lessons.show(nn.Tensor.reshape)` shows a method."
         text += "\n\n" + _folded("See the functions that this code calls", f"{advice}\n\n```python\n{calls}```")

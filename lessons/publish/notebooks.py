@@ -20,10 +20,12 @@ INSTALL = "# @title Install the course"  # the first line of the first cell on C
 
 _HEADING = re.compile(r"(?ms)^```.*?^```|^###? (?:Exercise (?P<number>\d+))?")  # a fence may hold a line like ## x
 _TAGS = {"figure", "network", "predict", "solution"}
+NARROW = " If code is cut off at the right, close the list of files with Ctrl+B (⌘B on a Mac)."
 _START = (
-    "*Run the cells in order, from the top: click a cell and press Shift+Enter. A `NameError` usually means that a cell"
-    " above has not been run. A cell that only draws a figure shows just its first line: run it too. If the page is"
-    " narrow, close the list of files with Ctrl+B.*"
+    "*Run the cells in order, from the top: click a cell and press Shift+Enter. A cell that only draws a figure shows"
+    " just its first line: run it too. When you open this notebook again, or restart its Python (the kernel), click the"
+    " cell where you stopped and choose Run → Run All Above Selected Cell. A `NameError` usually means that a cell"
+    f" above has not been run.{NARROW}*"
 )
 _RUN_ABOVE = (
     "*If you have just opened this notebook, or restarted its Python (the kernel), first click here and choose"
@@ -122,8 +124,9 @@ def _for_a_student(part: list[NotebookNode], number: str | None, offers: bool) -
             text = f"\n\n*Your answer to exercise {number}: click here, press Enter and type. Then press Shift+Enter.*"
             cells.append(added(text, "answer", exercise=number))
     if number and has_solution and offers:
+        # No space follows the second #, since Python would take it for an indent.
         text = "# To see the solution, remove the # from the next line and run this cell."
-        cells.append(added(f'{text}\n# lessons.solution("{number}")', "offer", code=True, exercise=number))
+        cells.append(added(f'{text}\n#lessons.solution("{number}")', "offer", code=True, exercise=number))
     return cells
 
 

@@ -68,7 +68,7 @@ def test_each_exercise_ends_with_an_offer_of_its_own_solution(source, monkeypatc
         *[("99.2",), ("99.2", "answer"), ("99.2",), ("99.2", "offer")],
     ]
     offer = cells[-3].source
-    assert cells[-2].source == "## After" and offer.endswith('\n# lessons.solution("99.2")') and offer.startswith("#")
+    assert cells[-2].source == "## After" and offer.endswith('\n#lessons.solution("99.2")') and offer.startswith("#")
     assert [found for cell in cells for found in notebooks.ANSWER.findall(cell.source)] == ["99.2"]
     solutions = [re.findall(r"secret (\w+)", notebooks.solution_text(f"99.{number}")) for number in (1, 2, 3)]
     assert solutions == [["one"], ["two", "three"], []]

@@ -10,6 +10,8 @@ from lessons import engine
 from lessons.__main__ import main
 from lessons.publish import links
 
+PAGES = ["glossary.md", "docs/nn.md", "docs/results.md"]
+
 
 @pytest.fixture(autouse=True)
 def in_an_empty_folder(tmp_path, monkeypatch):
@@ -27,8 +29,8 @@ def targets(path):
 
 
 def broken_links(folder):
-    pages = [*folder.glob("*.ipynb"), *folder.glob("*.md")]
-    return [(page.name, target) for page in pages for target in targets(page) if not (folder / target).is_file()]
+    pages = [*folder.glob("*.ipynb"), *folder.rglob("*.md")]
+    return [(page.name, target) for page in pages for target in targets(page) if not (page.parent / target).is_file()]
 
 
 def test_copy_never_overwrites(capsys):
@@ -48,8 +50,10 @@ def test_a_copy_has_not_been_run_and_has_what_its_links_lead_to_and_hides_no_pac
     main(["copy", "course"])
     folder = Path("course")
     assert broken_links(folder) == []
-    assert targets(folder / "contents.md") == {"glossary.md", *(f"{name}.ipynb" for name in links.sources())}
-    assert {"03_tensors.ipynb", "05_training.ipynb", "contents.md"} <= targets(folder / "04_softmax.ipynb")
+    assert targets(folder / "contents.md") == {*PAGES, *(f"{name}.ipynb" for name in links.sources())}
+    assert "docs/results.md" in targets(folder / "11_attention_team.ipynb")
+    assert not [path for path in folder.rglob("*.py") if "BEGIN SOLUTION" in path.read_text("utf-8")]
+    assert {"03_tensors.ipynb", "05_training.ipynb", "docs/nn.md"} <= targets(folder / "04_softmax.ipynb")
     assert "my_engine.py" in targets(folder / "04_softmax.ipynb")
     assert all((folder / name).read_text("utf-8") == text for name, text in engine.handouts(solved=False).items())
     for path in folder.glob("*.ipynb"):

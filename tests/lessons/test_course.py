@@ -46,7 +46,7 @@ def printed(cell):
 
 
 def test_every_source_has_its_checks_and_its_notebook():
-    assert list(sources()) == sorted(path.stem for path in FOLDER.glob("*.ipynb"))
+    assert sorted(sources()) == sorted(path.stem for path in FOLDER.glob("*.ipynb"))
     assert sources().keys() - {TOUR} == checks.files().keys()
 
 
@@ -103,6 +103,13 @@ def test_every_lesson_and_file_that_is_named_exists(lesson):
 
 
 @every_lesson
+def test_a_command_is_given_in_the_form_for_a_cell(lesson):
+    """JupyterLab's terminal may have another Python and another folder."""
+    prose = text(lesson, solved=True, kinds=["markdown"])
+    assert re.findall(r"(?m)(?:^|`)(?:python3?|pip|pytest) [^`\n]*", prose) == []
+
+
+@every_lesson
 def test_the_opening(lesson):
     solved = text(lesson, solved=True)
     assert solved.startswith(f"# {int(lesson[:2])}. ")
@@ -119,7 +126,7 @@ def test_the_form_of_the_exercises(lesson):
     for number, kind, body in parts:
         assert re.search(r"<details><summary>.+</summary>\n\n(?s:.+)\n\n</details>", body), f"{number} needs a hint"
         assert ("lessons.check(" if kind == "write" else "**Solution") in body, f"{number} needs a check or a solution"
-        assert f'# lessons.solution("{int(lesson[:2])}.{number}")' in student
+        assert f'#lessons.solution("{int(lesson[:2])}.{number}")' in student
     assert "**Solution" in solution_text(f"{int(lesson[:2])}.{next(n for n, kind, _ in parts if kind == 'derive')}")
     checked = re.findall(r'lessons\.check\(\s*"(\w+)",\s*\1,?\s*\)', student)
     assert checked == [exercise.name for exercise in exercises(lesson)]

@@ -15,7 +15,8 @@ def address(path):
         ("Lesson 4's loss, and lesson\n5.", "[Lesson 4](A)'s loss, and [lesson\n5](B)."),
         ("lessons 3, 4 and 5, or lessons 4 to 6", "lessons 3, [4](A) and [5](B), or lessons [4](A) to 6"),
         ("lesson 4 and 5 apples", "[lesson 4](A) and 5 apples"),
-        ("`nn/gru.py` and `nn/none.py`", "[`nn/gru.py`](G) and `nn/none.py`"),
+        ("`nn/gru.py` and `nn/none.py`", "[nn/gru.py](G) and `nn/none.py`"),
+        ("[`a_b.__init__`](../nn/gru.py) ![a](../nn/gru.py) ![b](b.png)", r"[a_b.\_\_init\_\_](G) ![a](G) b"),
         ("[lesson 4](../nn/gru.py#x), [six](06_adam.ipynb)", "[lesson 4](G#x), six"),
     ],
 )
@@ -38,12 +39,17 @@ def test_code_formulas_headings_and_other_sites_stay_as_they_are(text):
 
 
 @pytest.mark.parametrize(
-    ("number", "previous", "following"), [(0, [], [1]), (10, [9], [11, 16]), (15, [14], [16]), (16, [10], [17])]
+    ("count", "number", "previous", "following"),
+    [
+        *[(21, 0, [], [1]), (21, 10, [19], [11, 16]), (21, 15, [14], [16]), (21, 16, [10], [20])],
+        *[(21, 18, [7], [8]), (21, 19, [9], [10]), (21, 17, [20], [11])],
+        *[(18, 7, [6], [8]), (22, 21, [17], [])],  # a lesson that is missing, and one that a teacher has added
+    ],
 )
-def test_the_course_divides_after_the_engine(number, previous, following, tmp_path, monkeypatch):
-    sources = {f"{n:02}_x": tmp_path / f"{n:02}_x.py" for n in range(18)}
-    for n, path in enumerate(sources.values()):
-        path.write_text(f"# # {n}. Title")
-    monkeypatch.setattr(links, "sources", lambda: sources)
-    before, after = links.navigation(sources[f"{number:02}_x"], str).split("[Contents]")
+def test_the_order_of_the_course(count, number, previous, following, tmp_path, monkeypatch):
+    (tmp_path / "source").mkdir()
+    for n in range(count):
+        (tmp_path / f"source/{n:02}_x.py").write_text(f"# # {n}. Title")
+    monkeypatch.setattr(links, "FOLDER", tmp_path)
+    before, after = links.navigation(links.by_number()[number], str).split("[Contents]")
     assert [list(map(int, re.findall(r"\[(\d+)\.", part))) for part in (before, after)] == [previous, following]
