@@ -57,53 +57,6 @@ def cosine_by_the_engine(a: Array, b: Array, dc: Array) -> tuple:
     return x.grad, y.grad
 
 
-def mean(x: Array) -> Array:
-    return x.mean(1, keepdims=True)
-
-
-def both_paths(x_hat: Array, gamma: Array, dy: Array) -> Array:
-    return dy * gamma - x_hat * mean(dy * gamma * x_hat)
-
-
-def rms_norm(
-    r_dx: Callable = both_paths,
-    dgamma: Callable = lambda x_hat, dy: (dy * x_hat).sum(0),
-    size: Callable = lambda x, eps: np.sqrt(mean(x * x) + eps),
-) -> Callable:
-    """The right backward function, or one with a part replaced. r_dx gives dx before the division by r."""
-
-    def backward(x: Array, gamma: Array, eps: float, dy: Array) -> tuple:
-        r = size(x, eps)
-        return r_dx(x / r, gamma, dy) / r, dgamma(x / r, dy)
-
-    return backward
-
-
-def eps_outside_and_differentiated(x: Array, gamma: Array, eps: float, dy: Array) -> tuple:
-    """The exact gradient of γ x / (√mean(x²) + ε)."""
-    root = np.sqrt(mean(x * x))
-    x_hat = x / (root + eps)
-    return (dy * gamma - x / root * mean(dy * gamma * x_hat)) / (root + eps), (dy * x_hat).sum(0)
-
-
-def vectors_to_normalise(rng: np.random.Generator, count: int = 3, width: int = 5) -> tuple:
-    """ε is so large that a mistake with it changes the result."""
-    x, dy = rng.standard_normal((2, count, width))
-    return x, rng.standard_normal(width), rng.uniform(0.01, 0.1), dy
-
-
-def special_vectors(rng: np.random.Generator) -> list[tuple]:
-    x, gamma, eps, dy = vectors_to_normalise(rng, 2, 3)
-    x[0], gamma[1] = 0, 0  # an answer that divides by x or by γ fails
-    return [(x, gamma, eps, dy), *(vectors_to_normalise(rng, *shape) for shape in [(1, 2), (3, 1), (3, 3)])]
-
-
-def rms_norm_by_the_engine(x: Array, gamma: Array, eps: float, dy: Array) -> tuple:
-    a, weight = nn.Tensor(x, requires_grad=True), nn.Tensor(gamma, requires_grad=True)
-    (weight * a / ((a * a).mean(1, keepdims=True) + eps) ** 0.5).backward(dy)
-    return a.grad, weight.grad
-
-
 def padded_reviews(rng: np.random.Generator) -> tuple:
     """The first review has no padding and repeats a word, which the second has too."""
     ids = rng.integers(1, 7, (3, 5))
@@ -236,49 +189,5 @@ EXERCISES = [
             ),
         },
         shortcut=bag_by_the_engine,
-    ),
-]
-
-RETIRED = [
-    Exercise(
-        "rms_norm_backward",
-        inputs=vectors_to_normalise,
-        edge_cases=special_vectors,
-        right=rms_norm(),
-        results=["dx", "dgamma"],
-        slips={
-            "you treated r as a constant. It depends on every x_j, and that path is missing from dx.": rms_norm(
-                lambda x_hat, gamma, dy: dy * gamma
-            ),
-            "dx has layer norm's path through the mean. RMS norm subtracts no mean, so it has no such path.": (
-                rms_norm(lambda x_hat, gamma, dy: both_paths(x_hat, gamma, dy) - mean(dy * gamma))
-            ),
-            "γ is missing from dx. The gradient first goes back through the product with γ.": rms_norm(
-                lambda x_hat, gamma, dy: both_paths(x_hat, 1, dy)
-            ),
-            "γ is outside your mean. Each output has its own γ, so multiply dy by γ before you take the mean.": (
-                rms_norm(lambda x_hat, gamma, dy: gamma * both_paths(x_hat, 1, dy))
-            ),
-            "the path through r is n times too large. Because of the 1/n under the root, its sum is a mean.": rms_norm(
-                lambda x_hat, gamma, dy: dy * gamma - x_hat * mean(dy * gamma * x_hat) * len(gamma)
-            ),
-            "dgamma needs a sum over the rows, because every row uses the same γ.": rms_norm(
-                dgamma=lambda x_hat, dy: dy * x_hat
-            ),
-            "dgamma is the mean over the rows. The gradients of the rows are added, so take their sum.": rms_norm(
-                dgamma=lambda x_hat, dy: (dy * x_hat).mean(0)
-            ),
-            "you left out eps. It goes under the square root.": rms_norm(size=lambda x, eps: np.sqrt(mean(x * x))),
-            "you added eps after the square root. It goes under the root: r = √(mean(x²) + eps).": rms_norm(
-                size=lambda x, eps: np.sqrt(mean(x * x)) + eps
-            ),
-            "that is the gradient for r = √mean(x²) + eps. Here eps goes under the root: r = √(mean(x²) + eps).": (
-                eps_outside_and_differentiated
-            ),
-            "your r uses the sum of the squares. It needs their mean.": rms_norm(
-                size=lambda x, eps: np.sqrt(mean(x * x) * x.shape[1] + eps)
-            ),
-        },
-        shortcut=rms_norm_by_the_engine,
     ),
 ]

@@ -78,6 +78,55 @@ def choosing_leader_by_the_engine(m: Array, e: Array, B: Array, a: Array, dm_til
     return units.grad, leader.grad, matrix.grad
 
 
+def a_choice(rng: np.random.Generator, N: int = 4, H: int = 3) -> tuple:
+    weights = rng.permutation(N) + rng.uniform(1, 1.5, N)  # no two are equal
+    return rng.uniform(-1, 1, (N, H)), weights / weights.sum(), rng.standard_normal(H)
+
+
+def straight_through(slip: str = "") -> Callable:
+    """The backward function, with the named slip in it."""
+
+    def backward(m: Array, a: Array, dm_tilde: Array) -> tuple:
+        u = np.eye(len(a))[a.argmin() if slip == "smallest" else a.argmax()]
+        dm = np.outer({"soft dm": a, "every unit": a**0, "weighted": a * u}.get(slip, u), dm_tilde)
+        da = m @ dm_tilde * (u if slip == "only the chosen" else 1)
+        dc = {
+            "zero": 0 * a,
+            "no softmax": da,
+            "hard mean": a * (da - u @ da),
+            "no mean": a * da,
+            "no factor a": da - a @ da,
+            "diagonal": a * (1 - a) * da,
+        }.get(slip, a * (da - a @ da))
+        return dm, dc
+
+    return backward
+
+
+STRAIGHT_THROUGH_SLIPS = {
+    "soft dm": "your dm is that of soft attention. The forward pass multiplied m_i by u_i, which is 1 or 0.",
+    "every unit": "your dm gives dm_tilde to every unit. The forward pass used only the state of the chosen unit.",
+    "weighted": "in dm, the chosen unit has the weight a_k. In the forward pass its weight was 1.",
+    "smallest": "you chose the unit with the smallest attention weight. Choose the largest.",
+    "zero": "your dc is 0. That is the true gradient, with which the scores cannot learn. Set da = du, and use the"
+    " rule of the softmax with a, and not with u.",
+    "only the chosen": "your du is 0 for the units that were not chosen. u_i multiplies m_i, so du_i = dm_tilde · m_i"
+    " for every unit, even where u_i is 0.",
+    "no softmax": "you returned da. Take it back through the softmax, to get dc.",
+    "hard mean": "your dc subtracts the chosen unit's state. The rule of the softmax subtracts Σ a_j da_j, with the"
+    " soft weights.",
+    "no mean": "your dc is a_i da_i. The rule of the softmax first subtracts Σ a_j da_j from da_i.",
+    "no factor a": "your dc is missing the factor a_i at the start of the formula of step 2.",
+    "diagonal": "a_i (1 − a_i) is only the derivative of a_i with respect to its own score. Use step 2.",
+}
+
+
+def straight_through_by_the_engine(m: Array, a: Array, dm_tilde: Array) -> tuple:
+    units, scores = nn.Parameter(m), nn.Parameter(np.log(a))
+    ((nn.softmax(scores) + (np.eye(len(a))[a.argmax()] - a)) @ units).backward(dm_tilde)
+    return units.grad, scores.grad
+
+
 def team_size(V: int, A: int, D: int, H: int, N: int) -> int:
     return (V + 2048) * D + (N + 1) * 3 * H * (H + D + 1) + 2 * H + N + (H + 1) * (H + A)
 
@@ -129,5 +178,14 @@ EXERCISES = [
         slips={message: short_by(missing) for message, missing in MISSING.items()},
         shortcut=lambda *sizes: sum(weight.size for weight in AttentionTeam(*sizes, image_width=2048).parameters()),
         rtol=0,
+    ),
+    Exercise(
+        "straight_through_backward",
+        inputs=a_choice,
+        edge_cases=lambda rng: [a_choice(rng, N, H) for N, H in [(2, 2), (1, 2), (2, 1), (3, 5)]],
+        right=straight_through(),
+        results=["dm", "dc"],
+        slips={message: straight_through(slip) for slip, message in STRAIGHT_THROUGH_SLIPS.items()},
+        shortcut=straight_through_by_the_engine,
     ),
 ]

@@ -59,11 +59,11 @@ ATTENTION_SLIPS = {
     "S unmasked": "only dK is wrong. The convolution read the masked scores S * M, so give those to convolve_backward.",
     "dS unmasked": "dq and dk are wrong when there is padding. The convolution sends gradient to the scores of padding,"
     " but those were multiplied by 0. Multiply dS by M.",
-    "no scale": "the division by √d is missing. Z = C / √d, so dC = dZ / √d.",
-    "d": "you divided by d, or twice by √d. Divide once by √d.",
-    "times": "you multiplied by √d. The forward pass divided by √d, so the backward pass divides too.",
-    "scale after dK": "dK is too large by the factor √d. Divide by √d before you call convolve_backward.",
-    "S scaled": "dK is too small by the factor √d. The convolution read S * M before any division by √d.",
+    "no scale": "the division by √D is missing. Z = C / √D, so dC = dZ / √D.",
+    "d": "you divided by D, or twice by √D. Divide once by √D.",
+    "times": "you multiplied by √D. The forward pass divided by √D, so the backward pass divides too.",
+    "scale after dK": "dK is too large by the factor √D. Divide by √D before you call convolve_backward.",
+    "S scaled": "dK is too small by the factor √D. The convolution read S * M before any division by √D.",
     "no softmax": "you used dA as the gradient of the scores. First take it back through the softmax.",
     "diagonal": "A (1 − A) is only the derivative of an attention weight with respect to its own score. Each score"
     " changes all the attention weights in its row.",
@@ -117,40 +117,6 @@ def two_way_by_the_engine(Z: Array, v_P: Array, v_Q: Array, dY_P: Array, dY_Q: A
     return scores.grad
 
 
-def scores_and_kernel(rng: np.random.Generator, n: int, m: int) -> tuple:
-    return rng.standard_normal((n, m)), rng.standard_normal(3), rng.standard_normal((n, m))
-
-
-def shifted(S: Array, down: int, across: int) -> Array:
-    n, m = S.shape
-    return np.pad(S, 1)[1 + down : 1 + down + n, 1 + across : 1 + across + m]
-
-
-def wrapped(S: Array, down: int, across: int) -> Array:
-    return np.roll(S, (-down, -across), (0, 1))
-
-
-def diagonal(back: tuple = (-1, -1), forth: tuple = (1, 1), move: Callable = shifted, add: Callable = sum) -> Callable:
-    """The backward function that moves dC by `back` times t for dS, and S by `forth` times t for dw."""
-
-    def answer(S: Array, w: Array, dC: Array) -> tuple:
-        dS = add([w[t + 1] * move(dC, back[0] * t, back[1] * t) for t in (-1, 0, 1)])
-        return dS, np.array([np.sum(dC * move(S, forth[0] * t, forth[1] * t)) for t in (-1, 0, 1)])
-
-    return answer
-
-
-def diagonal_with_w_at_t(S: Array, w: Array, dC: Array) -> tuple:
-    dS, dw = diagonal()(S, np.roll(w, 1), dC)
-    return dS, np.roll(dw, -1)
-
-
-def diagonal_by_the_engine(S: Array, w: Array, dC: Array) -> tuple:
-    scores, kernel = (nn.Tensor(x[None, None], requires_grad=True) for x in (S, np.diag(w)))
-    nn.conv2d(scores, kernel, padding=1).backward(dC[None, None])
-    return scores.grad[0, 0], np.diag(kernel.grad[0, 0])
-
-
 EXERCISES = [
     Exercise(
         "conv_attention_backward",
@@ -194,48 +160,5 @@ EXERCISES = [
             " maximum.": two_way(normalise=lambda Z, axis: np.exp(Z) / np.exp(Z).sum(axis, keepdims=True)),
         },
         shortcut=two_way_by_the_engine,
-    ),
-]
-
-RETIRED = [
-    Exercise(
-        "diagonal_backward",
-        inputs=lambda rng: scores_and_kernel(rng, 6, 4),
-        edge_cases=lambda rng: [scores_and_kernel(rng, n, m) for n, m in [(2, 2), (1, 1), (1, 3), (3, 5)]],
-        right=diagonal(),
-        results=["dS", "dw"],
-        slips={
-            "dS shifts the gradient in the wrong direction. C[a − t, b − t] read S[a, b], so shift dC by −t.": (
-                diagonal(back=(1, 1))
-            ),
-            "dS is right, but dw is in reverse order. In C[i, j], w[t] multiplied S[i + t, j + t].": (
-                diagonal(forth=(-1, -1))
-            ),
-            "both shifts go in the wrong direction. For dw, shift S by +t. For dS, shift dC by −t.": (
-                diagonal(back=(1, 1), forth=(-1, -1))
-            ),
-            "you shifted only along the keys. This kernel moves along both axes together, so use shift_both.": (
-                diagonal(back=(0, -1), forth=(0, 1))
-            ),
-            "for dS you did not shift dC. A score gets its gradient from the outputs that read it.": (
-                diagonal(back=(0, 0))
-            ),
-            "your shift brings in numbers from the opposite edge, as np.roll does. It must bring in zeros.": (
-                diagonal(move=wrapped)
-            ),
-            "dS has only the last offset. A score is read once for each offset, so add all three with +=.": (
-                diagonal(add=lambda terms: terms[-1])
-            ),
-            "offset t is stored at index t + 1, in w and in dw. In Python, w[-1] is the last weight.": (
-                diagonal_with_w_at_t
-            ),
-            "dw is right, but dS uses the wrong weights. Offset t is stored at w[t + 1].": (
-                lambda *given: diagonal()(given[0], np.roll(given[1], 1), given[2])
-            ),
-            "the values are right, but in the wrong order. Return dS first, then dw.": (
-                lambda *given: diagonal()(*given)[::-1]
-            ),
-        },
-        shortcut=diagonal_by_the_engine,
     ),
 ]

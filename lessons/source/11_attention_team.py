@@ -7,12 +7,16 @@
 # You now know all the parts of a published model. In this lesson you put them together.
 #
 # The model has two tasks. It must say whether a film review is positive or negative, and it must answer questions about
-# images. Training one model on several tasks is called *multi-task learning*.
+# images. Training one model on several tasks at the same time is called *multi-task learning*.
 #
 # One wide GRU could do both tasks. The paper *All for One: Multi-Modal, Multi-Tasking*, by McCann and Roth, uses
 # several narrow GRUs instead, and combines their results with attention. The authors call this an *Attention Team*.
 # They report that the team has fewer weights and answers the questions about images better. They also report that its
 # GRUs *specialise*: different GRUs become important for different kinds of question.
+# An *ensemble* is a group of models whose results are combined. Usually each model is trained alone, and we take the
+# mean of their outputs. They make different mistakes, so the mean is often better than any one of them. A team is an
+# ensemble with two changes. Its models are trained together, with one loss. And the mean is a weighted mean, whose
+# weights depend on the question.
 #
 # **Why does a team need fewer weights than one wide GRU, and do its GRUs really specialise?**
 #
@@ -130,6 +134,7 @@ draw.show("A small generated image with two coloured shapes. One is a red cross.
 #
 # A network needs arrays. As in lesson 7, each word becomes an id: its position in the vocabulary. Short questions get
 # padding, which is extra zeros at the end, so that all the rows have the same length. Each possible answer is a class.
+# The two tasks share one list of answers, so the model must also learn that the answer to a review is never `red`.
 
 # %%
 texts = [words(question.text) for question in questions]
@@ -190,13 +195,9 @@ draw.show(
 # x_t &= L[\text{word}_t].
 # \end{aligned}
 # $$
-#
-# **Be careful: $L$ is the embedding table here, and not the loss.** We use the paper's symbols. For the same reason, we
-# number the units from 1, although the code numbers them from 0.
-#
-# Every unit reads $x_0, x_1, \dots$ to the end. The last state of unit $i$ is a vector $m_i$ of width $H$. The leader
-# reads the same input, and its last state is a vector $e$. (This $e$ is not the number 2.718. We write $\exp$ for the
-# exponential function.)
+# We use the paper's symbols, as the code in `models/` does. The paper calls the embedding table $L$, and it numbers
+# the units from 1. Every unit reads $x_0, x_1, \dots$ to the end. The last state of unit $i$ is a vector $m_i$ of width
+# $H$. The leader reads the same input, and its last state is a vector $e$, its encoding of the question.
 #
 # **2. Attend.** Now we have $N$ vectors $m_i$, and we need one. In lesson 9, attention made one vector from many words.
 # Here it makes one vector from many units, in the same three steps: scores, a softmax, and a weighted sum.
@@ -415,6 +416,28 @@ for name, weight in ours.named_parameters():
 print("The logits, the attention weights and all the gradients are the same.")
 
 # %% [markdown]
+# Two models can agree and both be wrong. So we also run the gradient check on the whole team, from the word ids to the
+# loss, with dropout on. It has too many weights to test one at a time. As in lesson 5, we move each array of weights in
+# a few random directions.
+
+
+# %%
+def check_team(team):
+    def loss(*weights):  # these are the team's own weights, so it uses them already
+        logits, _ = team(*batch(sample))
+        return nn.cross_entropy(logits, targets[sample])
+
+    team.dropout.p = 0.2  # the check draws the same factors in every call
+    return nn.gradcheck(loss, *team.parameters(), directions=3)
+
+
+nn.manual_seed(0)
+check_team(Team(D=6, H=5, N=3))
+
+# %% [markdown]
+# This one check tests the embedding, the image's matrix, the GRUs, our `attend` and the last layers, and also the way
+# in which they are connected.
+#
 # ## Train it three times
 #
 # The paper starts with a dropout *rate* (the probability $p$ of lesson 7) of 0.5, and lowers the rate after each epoch
@@ -428,19 +451,23 @@ print("The logits, the attention weights and all the gradients are the same.")
 
 
 # %%
-def trained_team(seed):
-    nn.manual_seed(seed)
+def fit(team, examples, seed, epochs=10):
+    """Train on the questions that have these row numbers."""
     rng = np.random.default_rng(seed)
-    team = Team(D=24, H=16, N=2)
-    adam = nn.Adam(team.parameters(), lr=0.01)
-    for epoch in range(10):
+    adam = nn.Adam(team.train().parameters(), lr=0.01)
+    for epoch in range(epochs):
         team.dropout.p = 0.2 * 0.8**epoch
-        for rows in np.array_split(rng.permutation(train), len(train) // 64):
+        for rows in np.array_split(rng.permutation(examples), len(examples) // 64):
             logits, _ = team(*batch(rows))
             adam.zero_grad()
             nn.cross_entropy(logits, targets[rows]).backward()
             adam.step()
     return team.eval()  # turns dropout off
+
+
+def trained_team(seed, N=2, examples=train):
+    nn.manual_seed(seed)
+    return fit(Team(D=24, H=16, N=N), examples, seed)
 
 
 teams = [trained_team(seed) for seed in range(3)]
@@ -483,6 +510,37 @@ for seed, team in enumerate(teams):
 #
 # The accuracy on yes/no and colour questions is lower. These questions ask about one shape in the image. But the GRUs
 # read the image before they know the question, so they do not know which shape to remember.
+# ## Why train on both tasks at the same time?
+#
+# Every batch above mixed reviews with questions about images. A person can learn one subject first, and another
+# afterwards. Let us train a new team in that way: first only on the images, and then only on the reviews.
+#
+# **Predict:** after the second training, how accurate is it on the images? Then run the cell.
+
+
+# %% tags=["predict"]
+def print_team(name, team):
+    print_accuracy(name, team(*batch(validation))[0].data.argmax(axis=1))
+
+
+is_review = kinds[train] == "sentiment"
+print_heading("")
+in_sequence = trained_team(seed=1, examples=train[~is_review])
+print_team("first the images", in_sequence)
+print_team("then the reviews", fit(in_sequence, train[is_review], seed=1, epochs=20))
+print_team("both together", teams[1])
+
+# %% [markdown]
+# <details><summary>After you have run it</summary>
+#
+# It has lost much of the first task. On some kinds of question it is now worse than the baseline. The loss of the
+# second training contains only reviews, so nothing keeps the weights near the values that the images need.
+#
+# </details>
+#
+# This is called *catastrophic forgetting*. It is the authors' reason for multi-task learning: if every batch has both
+# tasks, a change that damages one task raises the loss immediately.
+#
 #
 # ## Do the units specialise?
 #
@@ -515,36 +573,78 @@ draw.show(
 )
 
 # %% [markdown]
-# The next cell sorts the kinds by their mean $a_1$. It prints "the paper's order" if sentiment and yes/no are together
-# at one end. This test is easy to pass, because it looks only at the order and not at the sizes of the differences.
+# The next cell sorts the kinds by their mean $a_1$, and cuts that list into two groups at the largest gap between two
+# neighbours. The paper's division has sentiment and yes/no in one group, and the other two kinds in the other. We count
+# a gap below 0.1 as no division.
+
 
 # %%
-for seed, a in enumerate(attention_weights):
+def division(a):
     means = {kind: a[of_kind[kind], 0].mean() for kind in KINDS}
     order = sorted(KINDS, key=means.get)
-    if means[order[-1]] - means[order[0]] < 0.1:
-        result = "nearly equal"
-    elif set(order[:2]) in ({"sentiment", "yes/no"}, {"colour", "number"}):
-        result = "the paper's order"
-    else:
-        result = "another order"
-    print(f"seed {seed}:", *(f"{k} {means[k]:.2f} " for k in order), "→", result)
+    gaps = np.diff([means[kind] for kind in order])
+    cut = gaps.argmax() + 1
+    parts = [f"{kind} {means[kind]:.2f}" for kind in order]
+    if gaps.max() < 0.1:
+        return ", ".join(parts) + " → no division"
+    papers = set(order[:cut]) in ({"sentiment", "yes/no"}, {"colour", "number"})
+    groups = ", ".join(parts[:cut]) + " | " + ", ".join(parts[cut:])
+    return groups + (" → the paper's" if papers else " → another division")
+
+
+for seed, a in enumerate(attention_weights):
+    print(f"seed {seed}:", division(a))
 
 # %% [markdown]
 # Your numbers may differ from ours. Different computers round slightly differently, and training makes such differences
 # grow. So here are also the results of a longer experiment, with the seeds 0 to 11.
 #
-# 1. **Does the attention depend on the kind of question?** Often it does. In seven of the twelve runs, the means
-#    differed by more than 0.1, although the model never sees the kinds. In the other five runs the means were nearly
-#    equal, and those teams were about as accurate. So a team can specialise, but it does not need to.
+# 1. **Does the attention depend on the kind of question?** Often it does. Nine of the twelve runs had a division,
+#    although the model never sees the kinds. The other three teams had none, and they also learned both tasks. So a
+#    team can specialise, but it does not need to.
 # 2. **Do the units divide the questions in the same way in every run?** No. The numbers of the units are only names, so
-#    a plot that is upside down shows the same division. But the three plots differ in more than that.
-# 3. **Do they divide the questions in the paper's way?** Two of those seven runs had the paper's order. That is no
-#    more than we expect by chance. There are only three ways to put four kinds into two pairs, so a random order passes
-#    our test in one run of three.
+#    a plot that is upside down shows the same division. But the nine runs had five different divisions. The most common
+#    one, in four runs, separated the reviews from all the questions about images.
+# 3. **Do they divide the questions in the paper's way?** Two of the nine runs did. There are only seven ways to put
+#    four kinds into two groups, so one or two such runs can be chance.
 #
 # With only one run, we could have believed that a chance result is a general rule. The paper itself says that its
 # division "was not universally the case across runs and model sizes". In other words, it did not always happen.
+# ### Five units
+#
+# With five units, the authors expected five smaller tasks, one for each unit. They found something else, which Figure 4
+# of the paper shows with four examples. The units worked in *groups*: two units shared most of the attention for yes/no
+# questions, and two other units shared it for colour questions. We train one team of five, and compare.
+
+# %%
+_, a_of_five = trained_team(seed=0, N=5)(*batch(validation))
+our_five = [a_of_five[of_kind[kind]].mean(axis=0) for kind in KINDS]
+papers_five = {
+    "What color is the plate?": [0.0579, 0.0576, 0.0612, 0.4065, 0.4168],
+    "Are the people in the ocean?": [0.1430, 0.4050, 0.3233, 0.0641, 0.0644],
+    "Is the cat lying on the carpet?": [0.1645, 0.3777, 0.3451, 0.0560, 0.0567],
+    "What are they eating?": [0.3260, 0.1475, 0.2504, 0.1341, 0.1420],
+}
+
+# %% tags=["figure"]
+fig, (left, right) = plt.subplots(1, 2, figsize=(9, 2.9))
+style = {"columns": list("12345"), "numbers": ".2f", "limit": 0.6, "xlabel": "unit"}
+draw.heatmap(list(papers_five.values()), left, rows=list(papers_five), **style)
+draw.heatmap(our_five, right, rows=KINDS, **style)
+left.set(title="the paper: single questions")
+right.set(title="ours: the mean of each kind")
+draw.show(
+    "The attention weights of five units. In the paper, units 4 and 5 share a colour "
+    "question, and units 2 and 3 share two yes/no questions. In our team too, several "
+    "units share the attention for each kind."
+)
+
+# %% [markdown]
+# In our team too, no kind of question belongs to one unit. So the team works partly as an ordinary ensemble, which
+# takes a mean of several models. The authors also saw nearly equal weights for rare and difficult questions, as in the
+# last row on the left. They suggest a cause for the groups: all the units read the same embedding table, so they may
+# learn similar things. The next section finds another cause, in the formula.
+#
 #
 # ## The tanh limits the attention weights
 #
@@ -558,7 +658,7 @@ for seed, a in enumerate(attention_weights):
 # \end{aligned}
 # $$
 #
-# Here $\sigma$ is the sigmoid function, as in lesson 8. **It is not a standard deviation, as it was in lesson 7.**
+# Here $\sigma$ is the sigmoid function, as in lesson 8.
 #
 # Each $c_i$ is the output of a $\tanh$, so it lies between $-1$ and 1. Therefore $c_1 - c_2$ lies between $-2$ and 2,
 # and $a_1$ lies between $\sigma(-2) = 0.1192$ and $\sigma(2) = 0.8808$. With the biases $b_a = (b_1, b_2)$, the limits
@@ -582,6 +682,10 @@ for seed, (team, a) in enumerate(zip(teams, attention_weights)):
 # %% [markdown]
 # The largest attention weights in Figure 3 of the paper are 87.07% and 87.76%. If the biases of that model were small,
 # these are almost the largest values that its formula allows.
+#
+# The same limit holds for five units. One attention weight can be at most $\exp 2 \approx 7.4$ times another, and the
+# largest ratio in the paper's Figure 4 is $41.68 / 5.76 = 7.2$. With small biases, one unit can get at most
+# $7.4 / (7.4 + 4) = 0.65$. So five units must always share their work.
 #
 # The limit has an advantage. Unless the biases are large, every unit always gets some attention, so every unit
 # continues to learn.
@@ -672,11 +776,19 @@ draw.show(
 # two cells again. For a person, that change reverses both answers.
 #
 # ## The paper's claims on the real data
+# So far we have trained only on generated tasks. The paper uses two real data sets.
 #
-# So far we have trained only on generated tasks. The paper uses the reviews of the Stanford Sentiment Treebank (SST),
-# and the questions of VQA, which are about photographs. One run on them takes from minutes to hours, so we have
-# stored our results. The picture shows them beside the paper's. Each row is a team, with its sizes $D$, $H$ and $N$.
-# A team with $N = 1$ is one GRU. The narrow teams score much lower, so they have their own axes.
+# - **The Stanford Sentiment Treebank (SST)** has 11,855 sentences from film reviews. A *treebank* stores each sentence
+#   as a tree of its *phrases*, which are groups of neighbouring words. People gave a label to every phrase. So "not
+#   very good" also gives the examples "very good" and "good". Training uses all these phrases. They are many more than
+#   the sentences, and they show exactly what a word such as "not" changes. Evaluation uses only whole sentences. We
+#   leave out everything that has the label "neutral".
+# - **VQA** has three questions about each of its photographs, and ten people answered each question. The target is
+#   their most common answer. An answer of several words, such as "fire hydrant", is one class.
+#
+# One run on them takes from minutes to hours, so we have stored our results. The picture shows them beside those of the
+# paper's Table 1. Each row is a team, with its sizes $D$, $H$ and $N$. A team with $N = 1$ is one GRU. The narrow teams
+# score much lower, so they have their own axes.
 
 # %% tags=["figure"]
 measured.draw_teams()
@@ -703,11 +815,59 @@ Markdown(measured.team_claims())
 # %% [markdown]
 # The numbers are differences in accuracy, in percentage points. The paper gives one score for each team, so we cannot
 # know its range. `docs/results.md` has each of our runs with its command, and lists the claims that we have not tested.
+# ## The paper's future work
+#
+# A paper usually ends with ideas that its authors have not yet tested. The course has built these ideas, in the folder
+# `models/extras/`. Each is a subclass of `AttentionTeam` that changes one thing. You choose one with an option of the
+# training command, `--extra NAME`.
+#
+# | The authors' question | The change | `NAME` |
+# |---|---|---|
+# | Does the shared embedding make the units similar? | Each unit has its own table $L$ | `own-embeddings` |
+# | | Each unit reads its own columns of $L$ | `sliced-embedding` |
+# | Would the units specialise more if only one were used? | Use the unit with the largest $a_i$ | `hard-best` |
+# | | Draw unit $i$ with the probability $a_i$ | `hard-sampled` |
+# | Must every unit read every question? | The leader chooses first, from the units' states after earlier questions. Only that unit runs | `past` |
+# | Must a unit be a GRU? | A unit is a convolution over the words | `convolution` |
+# | Can the units be trained first, as in an ordinary ensemble? | The units come from earlier runs, and do not change | `pretrained` |
+# | Can the team learn its own features of an image? | A small CNN is trained with the team | `cnn` |
+#
+# The authors also wanted to add a third task, *bAbI*. It has 20 kinds of generated story, each with a question: "Mary
+# went to the kitchen. John went to the garden. Where is Mary?" The story and the question together become one text, so
+# the model needs no change. The option `--babi 1` adds the first kind.
+#
+# ### Hard attention
+#
+# Our attention is *soft*: every unit gets a part of it. *Hard attention* gives the weight 1 to one unit, and 0 to all
+# the others. Let $k$ be the unit with the largest $a_i$. We replace $a$ by the one-hot vector $u$:
+#
+# $$
+# \begin{aligned}
+# u_i &= \delta_{ik} \\
+# \tilde m &= \sum_i u_i \, m_i = m_k
+# \end{aligned}
+# $$
+#
+# Now there is a problem. A small change of the scores does not change which one is largest. So the true gradient of
+# every score is 0, and the team can never learn to choose another unit.
+#
+# The *straight-through estimator* (Bengio, Léonard and Courville, "Estimating or Propagating Gradients Through
+# Stochastic Neurons for Conditional Computation") uses a false gradient on purpose. The forward pass uses $u$. The
+# backward pass treats the step from $a$ to $u$ as if it changed nothing:
+#
+# $$
+# da = du.
+# $$
+#
+# So a unit that was not chosen still gets a higher score if its state would have lowered the loss. This is not the
+# gradient of the loss, but it often points in a useful direction. You write this backward pass in exercise 5.
+#
 #
 # ## Summary
 #
 # - Several narrow GRUs have fewer weights than one wide GRU with the same total width.
-# - Attention can combine any set of vectors. Here they are the last states of the units.
+# - Attention can combine any set of vectors. Here they are the last states of the units, so the team is an ensemble.
+# - A network that learns one task after another forgets the first. Training on both together prevents that.
 # - The units can specialise, but the result depends on the seed. Train several times before you make a claim.
 #
 # ## Exercises
@@ -879,16 +1039,89 @@ for fixed in ([1, 0], [0, 1], [0.5, 0.5]):
 # a form that stage 3 cannot use. A better test keeps unit 2 fixed, and trains a new stage 3 on its state alone.
 
 # %% [markdown]
+# ### Exercise 5 (write): the straight-through gradient
+#
+# Write the backward function of hard attention for one question, with the straight-through estimator. Treat the
+# scores $c$ as an input of their own, which does not depend on $m$. The forward pass is
+#
+# $$
+# \begin{aligned}
+# a &= \mathrm{softmax}(c) \\
+# u &= \text{the one-hot vector of the largest } a_i \\
+# \tilde m &= \sum_i u_i \, m_i
+# \end{aligned}
+# $$
+#
+# `m` has the shape (N, H), `a` has (N,), and `dm_tilde` has (H,). No two elements of `a` are equal. Return `dm, dc`.
+# Use only NumPy.
+#
+# <details><summary>Hint</summary>
+#
+# Use step 1 with $u$ in place of $a$, to find $dm$ and $du$. Is $du_i$ equal to 0 for a unit that was not chosen? Then
+# set $da = du$, and go back through the softmax. Use the first line of step 2. Its last line is false here, because
+# $\sum_j a_j m_j$ is no longer $\tilde m$.
+#
+# </details>
+
+
+# %%
+def straight_through_backward(m, a, dm_tilde):
+    # BEGIN SOLUTION
+    u = np.eye(len(a))[a.argmax()]
+    dm = np.outer(u, dm_tilde)  # only the chosen unit's state was used
+    da = m @ dm_tilde  # this is du, which goes straight through to a
+    return dm, a * (da - a @ da)  # the softmax made a, so its rule uses a
+    # END SOLUTION
+
+
+lessons.check("straight_through_backward", straight_through_backward)
+
+# %% [markdown]
+# How can we test a gradient that is false on purpose? It is the true gradient of another function. Compute the
+# difference $u - a$ once, keep it constant, and use $a + (u - a)$ as the attention weights. At our point these are
+# equal to $u$, but they change when $a$ changes. When your function passes, the next cell checks it against both
+# functions. It must fail for hard attention itself, at input 1, where the finite differences give 0.
+
+
+# %%
+def check_straight_through(keep_the_difference):
+    rng = np.random.default_rng(0)
+    m = nn.Parameter(rng.standard_normal((3, 4)))
+    c = nn.Parameter(np.array([0.2, 0.9, -0.4]))
+    difference = np.eye(3)[1] - nn.softmax(c).data  # u − a
+
+    def op(m, c):
+        M, a = m.data, nn.softmax(c).data
+        u = a + difference if keep_the_difference else np.eye(3)[a.argmax()]
+        return nn.record(u @ M, (m, c), lambda dy: straight_through_backward(M, a, dy))
+
+    print(nn.gradcheck(op, m, c))
+
+
+for keep_the_difference in (False, True):
+    print("a + constant:  " if keep_the_difference else "hard attention:", end=" ")
+    try:
+        check_straight_through(keep_the_difference)
+    except NotImplementedError:
+        print("run this cell again when you have finished exercise 5.")
+    except Exception as error:
+        print(error)
+
+# %% [markdown]
 # ## Train on the real data
 #
-# Run these commands in a terminal. The first trains a full-sized team on the generated tasks. The other two download
-# SST and VQA. They train the two models of our first table, which takes much longer.
+# Run each of these commands in a new cell. The first trains a full-sized team on the generated tasks. The other two
+# download SST and VQA. They train the two models of our first table, which takes much longer.
 #
 # ```sh
-# python -m models.ateam train
-# python -m models.ateam train --sst --vqa --units 10 --hidden 100 --out runs/team
-# python -m models.ateam train --sst --vqa --units 1 --hidden 1000 --out runs/wide
+# !python -m models.ateam train
+# !python -m models.ateam train --sst --vqa --units 10 --hidden 100 --out runs/team
+# !python -m models.ateam train --sst --vqa --units 1 --hidden 1000 --out runs/wide
 # ```
+# Two more options repeat smaller experiments of the paper. `--output vocabulary` allows every word of the vocabulary as
+# an answer, as the authors did. `--max-words 8000` keeps only the most common words, which they found could make
+# learning easier.
+#
 #
 # With these commands, the two models see the questions but not the photographs. To use the photographs too, make a file
 # with the `features` command of lesson 10, and add `--features FILE`. The paper used the photographs, and reports these
