@@ -18,12 +18,12 @@ _SHA256 = "84f5296ab9a1ad0dc9464e08c491d65cd08830fca3acae9ab86f75e0fb81573c"
 _LINE = re.compile(r"(?P<number>[0-9]{1,9})\s(?P<text>[^\t]+)(?:\t(?P<answer>[^\t]+)\t[0-9\s]+)?")
 
 
-def load(path: Path | None, numbers: Sequence[int]) -> list[Task]:
+def load(path: str | Path | None, numbers: Sequence[int]) -> list[Task]:
     """From the official archive or its folder. The last tenth of each training file is held out for validation."""
     for number in numbers:
         if not 1 <= number <= 20:
             raise InputError(f"--babi: there is no task {number}; choose from 1 to 20")
-    path = path or fetch(_URL, _SHA256, "--babi-data FILE")
+    path = files.expand_home(path or fetch(_URL, _SHA256, "--babi-data FILE"))
     if path.is_file() and not path.name.lower().endswith((".tar.gz", ".tgz", ".zip")):
         raise InputError(f"{path}: expected bAbI's archive, or the folder that it unpacks to")
     tasks = []

@@ -1,5 +1,6 @@
 """The features file: 2048 numbers for each picture, with the pictures' names and the encoder that made them."""
 
+import hashlib
 import json
 import unicodedata
 import zlib
@@ -14,12 +15,14 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
 from data.errors import InputError
+from data.files import expand_home
 from data.writing import replacing
 
 WIDTH = 2048
 _FORMAT = "attention-by-hand features"
 _VERSION = 1
 _MAX_NAME = 4096  # characters: the longest path that Linux takes
+_ENCODE_ALL = "run `features` on a folder that holds all the pictures"
 
 
 @dataclass
@@ -29,26 +32,51 @@ class Features:
     encoder: str  # "resnet50:" or the like, then the start of the weight file's SHA-256
     checksums: list[int] = field(default_factory=list)  # each picture's CRC-32, if known: has it changed since?
     by_stem: bool = True  # whether a name may lack its extension. It is not stored
+    folders: list[str] = field(default_factory=list)  # the names of the folders and zips that were encoded, if known
 
     def rows(self, names: Iterable[str | None], places: Mapping[str | None, str] | None = None) -> np.ndarray:
         """The row of each name, or -1. `cats/1.jpg` is also found as `1.jpg`, as `C:\\photos\\Cats\\1.JPG` and as `1`.
 
         For messages, `places` may say where each name stands.
         """
-        by_name = {name: row for row, name in enumerate(self.names)}
+        names, found = list(names), {name: row for row, name in enumerate(self.names)}
         whole = _Index(self.names)
         stems = cache(lambda: _Index([name.rpartition(".")[0] for name in self.names]))  # made only if it is needed
-
-        @cache
-        def find(name: str) -> int:
-            rows = whole.find(name) or (stems().find(name) if self.by_stem else []) or [-1]
-            if len(rows) > 1:
-                one, other = (self.names[row] for row in rows[:2])
-                place = f"{places[name]}: " if places and places.get(name) else ""
+        outer: dict[int, str] = {}  # by row: the longest name that starts outside the folder that was encoded
+        for name in dict.fromkeys(name for name in names if name and name not in found):
+            place = f"{places[name]}: " if places and places.get(name) else ""
+            row, *others = whole.find(name) or (stems().find(name) if self.by_stem else []) or [-1]
+            if others:
+                one, other = self.names[row], self.names[others[0]]
                 raise InputError(f"{place}the picture {name!r} could be {one!r} or {other!r}; give more of its path")
-            return rows[0]
+            found[name] = row
+            if row >= 0 and self._outside(name, row):
+                short, outer[row] = sorted([name, outer.get(row, name)], key=lambda one: len(_endings(one)))
+                if self._outside(short, row) not in _endings(self._outside(outer[row], row)):
+                    cause = (
+                        f"the pictures {short!r} and {outer[row]!r} would both get the features of {self.names[row]!r}"
+                    )
+                    raise InputError(f"{place}{cause}; {_ENCODE_ALL}")
+        # One other name for the encoded folder is a copy of it. Several are other folders.
+        folders = {_endings(self._outside(name, row))[-1]: name for row, name in outer.items()}
+        if (
+            self.folders
+            and len(folders) > 1
+            and (other := min(folders.keys() - map(plain_name, self.folders), default=""))
+        ):
+            raise InputError(
+                f"the picture {folders[other]!r} is not in {self.folders}, which were encoded; {_ENCODE_ALL}"
+            )
+        return np.array([found[name] if name else -1 for name in names], dtype=np.int64)
 
-        return np.array([by_name[n] if n in by_name else find(n) if n else -1 for n in names], dtype=np.int64)
+    def identities(self, names: Iterable[str | None]) -> list[str | None]:
+        """What the model sees of each picture: a digest of its numbers, which is the same under any name."""
+        digest = cache(lambda row: hashlib.sha256(self.vectors[row].tobytes()).hexdigest()[:16])
+        return [digest(row) if row >= 0 else None for row in self.rows(names).tolist()]
+
+    def _outside(self, name: str, row: int) -> str:
+        """The folders that `name` has before the stored path: `photos` for `photos/cats/1.jpg` and `cats/1.jpg`."""
+        return "/".join(plain_name(name).split("/")[: -len(_endings(self.names[row]))])
 
 
 class _Index:
@@ -80,7 +108,8 @@ def _endings(name: str) -> list[str]:
     return ["/".join(parts[start:]) for start in range(len(parts))]
 
 
-def load(path: Path) -> Features:
+def load(path: str | Path) -> Features:
+    path = expand_home(path)
     if not path.is_file():
         raise InputError(f"{path}: no such file; the `features` command makes one")
     try:
@@ -88,18 +117,14 @@ def load(path: Path) -> Features:
             about = file.metadata() or {}
             if about.get("format") != _FORMAT:
                 raise ValueError("another program or command wrote it")
-            if int(about["version"]) > _VERSION:
-                raise InputError(
-                    f"{path}: features format {int(about['version'])} is newer than this release's {_VERSION}; upgrade"
-                )
+            if (version := int(about["version"])) > _VERSION:
+                raise InputError(f"{path}: features format {version} is newer than this release's {_VERSION}; upgrade")
             arrays = [(part.get_dtype(), part.get_shape()) for part in map(file.get_slice, file.keys())]
-        names, checksums, encoder = json.loads(about["names"]), json.loads(about["checksums"]), about["encoder"]
-        if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
-            raise ValueError("its names are not text")
+        names, checksums, folders = (
+            _list(about, *one) for one in (("names", str), ("checksums", int), ("folders", str))
+        )
         if any(len(name) > _MAX_NAME for name in names):
             raise ValueError(f"a name has more than {_MAX_NAME:,} characters")
-        if not isinstance(checksums, list) or not all(isinstance(checksum, int) for checksum in checksums):
-            raise ValueError("its checksums are not numbers")
         if arrays != [("F32", [len(names), WIDTH])] or len(checksums) not in (0, len(names)):
             raise ValueError(f"it does not hold {WIDTH} numbers for each of its {len(names)} names")
         # The one array ends the file. get_tensor would map it and then copy it: 2 GB for all of COCO, not 1.
@@ -108,18 +133,25 @@ def load(path: Path) -> Features:
             raise ValueError("some of its numbers are not finite")
         if "crc32" in about and about["crc32"] != _crc32(about["names"], vectors):  # older files have none
             raise ValueError("it does not match its checksum, so it is damaged")
+        return Features(names, vectors, about["encoder"], checksums, folders=folders)
     except OSError as error:
         raise InputError(f"{path}: cannot read it: {error}") from None
     except (SafetensorError, KeyError, TypeError, ValueError, RecursionError) as error:
         raise InputError(f"{path}: not a whole features file ({error})") from None
-    return Features(names, vectors, encoder, checksums)
+
+
+def _list(about: dict[str, str], key: str, kind: type) -> list:
+    values = json.loads(about.get(key, "[]"))
+    if not isinstance(values, list) or not all(isinstance(value, kind) for value in values):
+        raise ValueError(f"its {key} are not {'text' if kind is str else 'numbers'}")
+    return values
 
 
 def _crc32(names: str, vectors: np.ndarray) -> str:
     return str(zlib.crc32(vectors.data, zlib.crc32(names.encode())))
 
 
-def save(path: Path, features: Features) -> None:
+def save(path: str | Path, features: Features) -> None:
     vectors = np.ascontiguousarray(features.vectors, dtype="<f4")
     about = {
         "format": _FORMAT,
@@ -127,10 +159,11 @@ def save(path: Path, features: Features) -> None:
         "encoder": features.encoder,
         "names": json.dumps(features.names),
         "checksums": json.dumps(features.checksums),
+        "folders": json.dumps(features.folders),
     }
     about["crc32"] = _crc32(about["names"], vectors)
     try:
-        with replacing(path) as partial:  # not write_whole, whose bytes would be a second copy in memory
+        with replacing(expand_home(path)) as partial:  # not write_whole, whose bytes would be a second copy in memory
             save_file({"features": vectors}, partial, about)
     except SafetensorError as error:
         raise InputError(f"{path}: cannot be written ({error})") from None

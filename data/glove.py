@@ -41,13 +41,13 @@ def download() -> Path:
     return fetch(_MIRROR_URL, _MIRROR_SHA256, "--glove FILE", 862, _MIRROR_NAME)
 
 
-def load(path: Path, only: Container[str] | None = None) -> tuple[list[str], np.ndarray]:
+def load(path: str | Path, only: Container[str] | None = None) -> tuple[list[str], np.ndarray]:
     """The words, and their vectors as a (words, width) array. From the official zip, the 100-d ones.
 
     Reading numbers is most of the work, so `only` can name the words that are wanted. The others are left out.
     """
     words: list[str] = []
-    number = 0
+    path, number = files.expand_home(path), 0
 
     def numbers(stream: TextIO) -> Iterator[str]:
         """Keeps each line's word and hands NumPy the rest, so that the file is never in memory whole."""

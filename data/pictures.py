@@ -4,7 +4,8 @@ import io
 import warnings
 import zipfile
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -12,7 +13,7 @@ import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from data.errors import InputError
-from data.files import from_system
+from data.files import expand_home, from_system
 
 MAX_PIXELS = 120_000_000
 MAX_BYTES = 500_000_000
@@ -47,7 +48,9 @@ class Picture:
             with warnings.catch_warnings(action="ignore"), Image.open(file, formats=formats) as image:
                 if image.width * image.height > MAX_PIXELS:
                     raise Image.DecompressionBombError
-                ImageOps.exif_transpose(image, in_place=True)
+                image.load()
+                with suppress(Exception):  # Pillow first turns the picture, and may then fail to rewrite a faulty tag
+                    ImageOps.exif_transpose(image, in_place=True)
                 return _rgb(image)
         except Image.DecompressionBombError:
             raise InputError(f"{self}: more than {MAX_PIXELS:,} pixels; save a smaller copy") from None
@@ -67,10 +70,10 @@ class Picture:
             raise InputError(f"{self}: cannot read it: {getattr(error, 'strerror', None) or error}") from None
 
 
-def find_pictures(paths: Iterable[Path]) -> list[Picture]:
+def find_pictures(paths: Iterable[str | Path]) -> list[Picture]:
     """The pictures in these folders, zips and single files. No two may have the same name."""
     found: dict[str, Picture] = {}
-    for path in paths:
+    for path in map(expand_home, paths):
         pictures = _pictures_in(path)
         if not pictures:
             raise InputError(f"{path}: holds no pictures (.jpg, .png and the like); a zip must be named itself")
@@ -85,8 +88,9 @@ def _pictures_in(path: Path) -> list[Picture]:
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
     if path.is_dir():
-        files = {_name(file, path): file for file in path.rglob("*") if not file.is_dir()}
-        return [Picture(name, file) for name, file in files.items() if _is_picture(name)]
+        return [
+            Picture(name, file) for file in _files_in(path, [path.resolve()]) if _is_picture(name := _name(file, path))
+        ]
     if path.suffix.lower() != ".zip":
         return [Picture(_name(path, path.parent), path)]
     try:
@@ -98,6 +102,15 @@ def _pictures_in(path: Path) -> list[Picture]:
         raise InputError(f"{path}: not a whole zip file: {error}") from None
     members = [(member.filename.replace("\\", "/"), member) for member in archive.infolist() if not member.is_dir()]
     return [Picture(name, path, (archive, member)) for name, member in members if _is_picture(name)]
+
+
+def _files_in(folder: Path, visited: list[Path]) -> Iterator[Path]:
+    """Links to other folders are followed, but not those that lead back up."""
+    for path in folder.glob("[!.]*"):
+        if not path.is_dir():
+            yield path
+        elif not any(above.is_relative_to(path.resolve()) for above in visited):
+            yield from _files_in(path, [*visited, path.resolve()])
 
 
 def _name(file: Path, folder: Path) -> str:

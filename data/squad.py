@@ -1,6 +1,8 @@
 """SQuAD 1.1 (Rajpurkar et al. 2016): questions whose answers are pieces of a Wikipedia paragraph."""
 
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +11,8 @@ from data.download import fetch
 from data.errors import InputError
 from data.examples import Reading
 from data.table import records
+
+NEAR = 20  # characters
 
 _URL = "https://rajpurkar.github.io/SQuAD-explorer/dataset/"
 _SHA256 = {
@@ -30,17 +34,35 @@ def download_dev() -> Path:
     return fetch(_URL + "dev-v1.1.json", _SHA256["dev-v1.1.json"], "--squad DEV")
 
 
-def load(path: Path) -> list[Reading]:
-    """Every question of a file, in order. An `answer_start` that misses its answer is left for training to count."""
+def load(path: str | Path, literal: bool = False) -> list[Reading]:
+    """Every question of a file, in order. Unless `literal`, an answer is also found near its `answer_start`."""
     readings: dict[str, Reading] = {}
-    for unit, number, fields in records.read(path, ["*.json", "*.jsonl"]):
+    for unit, number, fields in records.read(path := files.expand_home(path), ["*.json", "*.jsonl"]):
         for reading in _readings(fields, path, f"{path}: {unit} {number}"):
-            if readings.setdefault(reading.id, reading) is not reading:
+            if reading.id in readings:
                 cause = f"the id {reading.id!r} is repeated, and predictions are matched by id"
                 raise InputError(f"{reading.place}: {cause}")
+            readings[reading.id] = reading if literal else _located(reading)
     if not readings:
         raise InputError(f"{path}: holds no questions")
     return list(readings.values())
+
+
+def _located(reading: Reading) -> Reading:
+    """Labelling tools count a place in characters, in UTF-16's units or in bytes, and may be out by a few spaces."""
+    passage, answer, start = reading.passage, reading.answers[0], reading.answer_start
+    if start < 0 or passage.startswith(answer, start):
+        return reading
+    units = [("utf-16-le", 2), ("utf-8", 1), ("utf-32-le", 4)]
+    places = [len(passage.encode(code, "replace")[: size * start].decode(code, "ignore")) for code, size in units]
+    near = (
+        place + sign * shift
+        for shift in range(NEAR + 1)
+        for place in places
+        if place < len(passage)
+        for sign in (-1, 1)
+    )
+    return replace(reading, answer_start=next((i for i in near if i >= 0 and passage.startswith(answer, i)), start))
 
 
 def _readings(fields: dict[str, Any], path: Path, place: str) -> Iterator[Reading]:
@@ -59,9 +81,9 @@ def _readings(fields: dict[str, Any], path: Path, place: str) -> Iterator[Readin
                 yield _reading(entry, passage, f"{place}, question {q}")
 
 
-def load_predictions(path: Path) -> dict[str, str]:
+def load_predictions(path: str | Path) -> dict[str, str]:
     """The official format: one JSON object from each question's id to its answer."""
-    predictions = files.read_json(path, ["*.json"])
+    predictions = files.read_json(files.expand_home(path), ["*.json"])
     expected = 'expected predictions such as {"question id": "answer"}'
     if not isinstance(predictions, dict) or not predictions:
         raise InputError(f"{path}: {expected}")
@@ -92,13 +114,9 @@ def _reading(entry: Any, passage: str, place: str) -> Reading:
 
 
 def _field(parent: Any, name: str, kind: type, place: str) -> Any:
-    if (
-        kind is int
-        and isinstance(parent, dict)
-        and isinstance(number := parent.get(name), float)
-        and number.is_integer()
-    ):
-        return int(number)  # pandas often writes 4 as 4.0
-    if not isinstance(parent, dict) or type(parent.get(name)) is not kind:
+    value = parent.get(name) if isinstance(parent, dict) else None
+    if kind is int and (number := re.fullmatch(r"\s*(-?[0-9]{1,18})(\.0+)?\s*", str(value))):  # also 4.0 and "4"
+        return int(number[1])
+    if type(value) is not kind:
         raise InputError(f"{place}: is not in SQuAD's format, where the field {name!r} holds {_TYPE_NAMES[kind]}")
-    return parent[name]
+    return value

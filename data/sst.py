@@ -18,11 +18,11 @@ _ESCAPES = {"-LRB-": "(", "-RRB-": ")", "\\/": "/", "\\*": "*"}
 _PIECE = re.compile(r"\(\s*(?P<label>[0-4])\s|(?P<close>\))|(?P<word>[^\s()]+)|\(")
 
 
-def load(path: Path | None) -> Task:
+def load(path: str | Path | None) -> Task:
     """From the official zip or a folder of its three files. Training sees every phrase, and scoring only sentences."""
-    if path and sst2.is_at(path):
+    path = files.expand_home(path or fetch(_URL, _SHA256, "--sst ZIP"))
+    if sst2.is_at(path):
         return sst2.load(path)
-    path = path or fetch(_URL, _SHA256, "--sst ZIP")
     train, validation, test = (_trees(path, name) for name in ("train.txt", "dev.txt", "test.txt"))
     task = Task(
         "sst",

@@ -46,6 +46,4 @@ def _part(path: Path, part: str) -> list[Question]:
     for q in rows:
         if q.answer not in _ANSWERS:
             raise InputError(f"{q.place}: the label is {q.answer[:40]!r}, and SST-2's are 0 and 1")
-        if not q.text:
-            raise InputError(f"{q.place}: the sentence is empty")
     return [Question(q.text, _ANSWERS[q.answer], "sentiment", place=q.place) for q in rows]

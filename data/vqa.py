@@ -25,12 +25,12 @@ _JSON_NAMES = {"questions": "OpenEnded_mscoco_{}2014_questions.json", "annotatio
 _COLOUR = re.compile(r"\bcolou?rs?\b", re.IGNORECASE)
 
 
-def load(folder: Path | None) -> Task:
+def load(folder: str | Path | None) -> Task:
     """From a folder with the four official zips, or the JSON files in them. Where it holds both versions, version 1."""
     if folder is None:
         usage = f"--vqa DIR, where DIR holds {', '.join(_SHA256)}"
         folder = [fetch(_URL + name, sha256, usage) for name, sha256 in _SHA256.items()][0].parent
-    if not folder.is_dir():
+    if not (folder := files.expand_home(folder)).is_dir():
         cause = "is a file" if folder.exists() else "no such folder"
         raise InputError(f"{folder}: {cause}; name the folder that holds VQA's questions and annotations")
     has_v1, has_v2 = (files.find(folder, _names(prefix, "questions", "train")) for prefix in ("", "v2_"))

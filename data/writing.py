@@ -142,3 +142,8 @@ def _as_text(cell: str) -> str:
     """Spreadsheets run a cell that starts with = + - or @, unless it is a number or an apostrophe comes first."""
     is_formula = re.match(r"\s*[-=+@－＝＋＠]", cell) and not re.fullmatch(r"[+-](?:[0-9]*[.,])?[0-9]+", cell)
     return f"'{cell}" if is_formula else cell
+
+
+def unescaped(cell: str) -> str:
+    """A cell without the apostrophe that `as_csv` put before it."""
+    return cell[1:] if cell.startswith("'") and _as_text(cell[1:]) == cell else cell

@@ -4,16 +4,23 @@ import datetime
 import json
 import math
 import re
-from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from data import files
 from data.errors import InputError
 from data.table import delimited, records, workbook
-from data.table.columns import TITLE_LINES, Layout, numbered, plain
+
+TITLE_LINES = 20  # the header is among the first lines, which may also hold a title
+
+Rows = list[tuple[int, list[str]]]  # each row with its number
+Known = Callable[[list[str]], int]
+
+
+class Compound(str):
+    """The text of a list, an object or bytes, which cannot be a row's text or label."""
 
 
 @dataclass(frozen=True)
@@ -21,92 +28,101 @@ class Cells:
     source: str  # the file's path, with the sheet if it has several
     unit: str  # what the numbers of the rows count: "line", "row" or "record"
     header: list[str]
-    rows: list[tuple[int, list[str]]]  # each with its number, and as long as the header
-    columns: dict[str, int]  # of the text, and of the label, the image and the split where there are any
+    rows: Rows  # none is empty, and each is as long as the header
+    title: Sequence[str] = ()  # the row above the header
+    lines: Sequence[str] = ()  # of a CSV file, as they were saved
+    delimiter: str = ""
 
     def place(self, number: int) -> str:
         return f"{self.source}: {self.unit} {number}"
 
 
-def read(path: Path, layout: Layout, member: str | None = None) -> Cells:
-    """The file's first bytes decide how it is read, whatever its name."""
+def read(path: Path, known: Known | None, wanted: str, sheet: str | None = None, member: str | None = None) -> Cells:
+    """The file's first bytes decide how it is read, whatever its name. `member` names its file in an archive.
+
+    `known(row)` counts the columns that a row names, and the first row with the most is the header. If no row names
+    any, the message says what is `wanted`. Without `known` there is no header, and the columns are called 1, 2, …
+    """
     kind = files.binary_kind(path)
     if kind == files.PARQUET:
-        return _of_records(path, records.from_parquet(path), layout)
+        return _of_records(path, records.from_parquet(path))
     if kind == files.WORKBOOK:
-        return _of_workbook(path, layout)
+        return _of_workbook(path, known, wanted, sheet)
     text = files.read_text(path, [member] if member else [])
     path = path / member if member else path  # for the messages
     is_named_json = {".json", ".jsonl"} & set(plain(path.suffixes))
     if re.search(r"(?m)^[ \t]*[\[{]", text) if is_named_json else re.match(r'\s*(\[\s*)?\{\s*"', text):
-        return _of_records(path, records.from_json(path, text), layout)
-    header, rows, quoted = delimited.read(path, text, layout)
-    cells = _filled(str(path), "line", header, rows, layout)
-    if layout.rules > 1:
-        _check_shifted(cells, quoted, "put quotes around the text")
-    return cells
+        return _of_records(path, records.from_json(path, text))
+    return _of_lines(path, text.split("\n"), known, wanted)
 
 
-def _filled(source: str, unit: str, header: list[str], rows: list[tuple[int, list[str]]], layout: Layout) -> Cells:
-    if not rows:
-        raise InputError(f"{source}: has a header but no rows" if header else f"{source}: has no rows")
-    files.check_size(source, len(header) * len(rows))
-    for _, row in rows:
-        row += [""] * (len(header) - len(row))
-    return Cells(source, unit, header, rows, layout.find_columns(source, header))
+def plain(cells: Sequence[str]) -> list[str]:
+    """For comparing the names of columns."""
+    return [cell.strip().lower() for cell in cells]
 
 
-def _of_records(path: Path, found: list[records.Record], layout: Layout) -> Cells:
+def _of_lines(path: Path, lines: list[str], known: Known | None, wanted: str) -> Cells:
+    top = [(number, line) for number, line in enumerate(lines, 1) if line.strip()][:TITLE_LINES]
+    if known:
+        found = [(number, delimited.split(line, d), d) for number, line in top for d in delimited.DELIMITERS]
+        start, header, delimiter = max(found, key=lambda one: known(one[1]))
+        if not known(header):
+            raise InputError(f"{path}: starts {top[0][1].strip()[:60]!r}, and has no header with {wanted}")
+    else:
+        start, delimiter = 0, delimited.in_most([line for _, line in top])
+        header = _numbers(range(delimited.usual(len(delimited.split(line, delimiter)) for _, line in top)))
+    title = delimited.split("".join([line for number, line in top if number < start][-1:]), delimiter)
+    rows = delimited.rows(path, lines, delimiter, start, len(header))
+    return _filled(Cells(str(path), "line", header, rows, title, lines, delimiter), has_header=bool(known))
+
+
+def _of_workbook(path: Path, known: Known | None, wanted: str, sheet: str | None) -> Cells:
+    sheets, tables = workbook.read(path, sheet), {}
+    for name, values in sheets.items():
+        columns = sorted({column for row in values.values() for column in row})  # empty ones cost nothing
+        files.check_size(path, 8 * len(columns) * len(values))
+        rows = [(number, [_text(row.get(column)) for column in columns]) for number, row in values.items()]
+        start, header = max(rows[:TITLE_LINES], key=lambda one: known(one[1])) if known else (0, _numbers(columns))
+        if not known or known(header):
+            source = f"{path}: sheet {name!r}" if len(sheets) > 1 or sheet else str(path)
+            above = sum(number < start for number, _ in rows)
+            title = rows[above - 1][1] if above else []
+            tables[name] = Cells(source, "row", header, [row for row in rows if row[0] > start], title)
+    if len(tables) > 1:
+        raise InputError(f"{path}: has tables in the sheets {list(tables)}; choose one with --sheet NAME")
+    if not tables:
+        raise InputError(f"{path}: starts {', '.join(header)[:60]!r}, and has no header with {wanted}")
+    return _filled(*tables.values(), has_header=bool(known))
+
+
+def _of_records(path: Path, found: list[records.Record]) -> Cells:
     header = list(dict.fromkeys(name for record in found for name in record.fields))
     files.check_size(path, len(header) * len(found))
     found = [record for record in found if any(value not in (None, "") for value in record.fields.values())]
     rows = [(record.number, [_text(record.fields.get(name)) for name in header]) for record in found]
-    cells = _filled(str(path), found[0].unit if found else "", header, rows, layout)
-    for record in found:
-        for role, name in ((role, header[i]) for role, i in cells.columns.items()):
-            if isinstance(record.fields.get(name), list | dict | bytes):
-                cause = f"{name!r} holds a list, an object or bytes, and the {role} must be one text or number"
-                raise InputError(f"{cells.place(record.number)}: {cause}")
+    return _filled(Cells(str(path), found[0].unit if found else "", header, rows), has_header=False)
+
+
+def _filled(cells: Cells, has_header: bool) -> Cells:
+    """Without the second header that two joined tables have, and with all rows of one length."""
+    files.check_size(cells.source, len(cells.header) * len(cells.rows))
+    names = plain(cells.header) if has_header else None
+    padded = ((number, row + [""] * (len(cells.header) - len(row))) for number, row in cells.rows)
+    cells.rows[:] = [(number, row) for number, row in padded if plain(row) != names]
+    if not cells.rows:
+        raise InputError(
+            f"{cells.source}: has a header but no rows" if cells.header else f"{cells.source}: has no rows"
+        )
     return cells
 
 
-def _header(rows: list[tuple[int, list[str]]], layout: Layout) -> tuple[int, list[str]] | None:
-    pairs = pairwise([(0, []), *rows[:TITLE_LINES]])
-    return layout.find_header((number, row, above) for (_, above), (number, row) in pairs) if layout.header else (0, [])
-
-
-def _of_workbook(path: Path, layout: Layout) -> Cells:
-    sheets = {}
-    for name, values in workbook.read(path, layout.sheet).items():
-        rows = [(number, [_text(value) for value in row]) for number, row in values]
-        if rows := [(number, row) for number, row in rows if any(cell.strip() for cell in row)]:
-            sheets[name] = rows
-    if not sheets:
-        raise InputError(f"{path}: is empty")
-    headers = {name: _header(rows, layout) for name, rows in sheets.items()}
-    tables = {name: header for name, header in headers.items() if header}
-    if not tables:
-        raise layout.no_header(str(path), ", ".join(next(iter(sheets.values()))[0][1]))
-    if len(tables) > 1:
-        raise InputError(f"{path}: has tables in the sheets {list(tables)}; choose one with --sheet NAME")
-    [(name, (start, header))] = tables.items()
-    source = f"{path}: sheet {name!r}" if len(sheets) > 1 or layout.sheet else str(path)
-    rows = [(number, _trimmed(row)) for number, row in sheets[name] if number > start]
-    rows = [(number, row) for number, row in rows if plain(row) != plain(_trimmed(header))]  # two tables
-    width = max(len(row) for row in [_trimmed(header), *(row for _, row in rows)])
-    header = (header + [""] * width)[:width] if layout.header else numbered(source, rows[0][1], width)
-    cells = _filled(source, "row", header, rows, layout)
-    _check_shifted(cells, set(), "correct the row, or empty that later cell")
-    return cells
-
-
-def _trimmed(row: list[str]) -> list[str]:
-    return row[: max(i for i, cell in enumerate(row, 1) if cell.strip())]
+def _numbers(columns: Sequence[int]) -> list[str]:
+    return [str(column + 1) for column in columns]
 
 
 def _text(value: Any) -> str:
     """A value as a spreadsheet shows it. The label 1 is often stored as 1.0."""
-    if value is None or isinstance(value, bytes) or (isinstance(value, float) and math.isnan(value)):
+    if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
     if isinstance(value, bool):
         return "TRUE" if value else "FALSE"
@@ -114,26 +130,6 @@ def _text(value: Any) -> str:
         return str(int(value))
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
         return str(value.date())
-    if isinstance(value, list | dict):
-        return json.dumps(value, ensure_ascii=False, default=_text)
-    return str(value)
-
-
-def _check_shifted(cells: Cells, quoted: set[int], remedy: str) -> None:
-    """Refuse a row with a label of its own, if a common label stands to its right, where other rows have none."""
-    if (label := cells.columns.get("label")) is None:
-        return
-    counts = Counter(row[label].strip() for _, row in cells.rows)
-    common = {answer for answer, count in counts.items() if answer and count > 1}
-    singles = sum(count == 1 for answer, count in counts.items() if answer)  # if they are many, they are no sign
-    for later in range(label + 1, min(label + 10, len(cells.header))):
-        found = [(number, row) for number, row in cells.rows if row[later].strip() in common]
-        shifted = [(n, row) for n, row in found if row[label].strip() and counts[row[label].strip()] == 1]
-        if len(shifted) > max(len(found), singles - 1) / 2 and (
-            shifted := [(n, row) for n, row in shifted if n not in quoted]
-        ):
-            number, row = shifted[0]
-            cause = (
-                f"no other row has the label {row[label].strip()[:40]!r}, and {row[later].strip()!r} stands after it"
-            )
-            raise InputError(f"{cells.place(number)}: {cause}, so the cells seem to have moved; {remedy}")
+    if isinstance(value, list | dict | bytes):
+        return Compound("" if isinstance(value, bytes) else json.dumps(value, ensure_ascii=False, default=_text))
+    return value if isinstance(value, str) else str(value)

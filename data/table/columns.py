@@ -1,13 +1,10 @@
-"""Which row of a table is its header, and which column holds what."""
+"""Which column of a table holds what."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 from data.errors import InputError
-
-T = TypeVar("T")
-TITLE_LINES = 20  # the header is among the first lines, which may also hold a title
+from data.table.cells import plain
 
 # Each role's own names. Only where a table has none of them are the other usual names tried.
 OWN_NAMES = {"text": ("question", "text"), "label": ("answer", "label"), "image": ("image",), "split": ("split",)}
@@ -27,7 +24,7 @@ class Layout:
     preferred: Mapping[str, str] = field(default_factory=dict)  # the column that is taken if it is there
     sheet: str | None = None
     header: bool = True  # without one, the columns are called 1, 2, …
-    rules: int = 2  # version 1 is kept for the runs that were trained with it; docs/formats.md has the differences
+    literal: bool = False  # take the cells as they are: look for no damage, and remove no apostrophe
 
     def matches(self, role: str, header: Sequence[str]) -> list[int]:
         """The columns that could have this role."""
@@ -37,23 +34,17 @@ class Layout:
             return found
         taken = _among(header, [*self.named.values(), *self.preferred.values()])
         own = [i for i in _among(header, OWN_NAMES[role]) if i not in taken]
-        if own or self.rules == 1:
-            return own
         spelled = ["_".join(cell.replace("-", " ").split()) for cell in header]
-        return [i for i in _among(spelled, _USUAL_NAMES[role]) if i not in taken]
+        return own or [i for i in _among(spelled, _USUAL_NAMES[role]) if i not in taken]
 
-    def find_header(self, candidates: Iterable[tuple[T, list[str], list[str]]]) -> tuple[T, list[str]] | None:
-        """The first row that names a text and a label, or else the first that names a text.
+    def known(self, row: list[str]) -> int:
+        """A header names the text. A row that names the label too is preferred."""
+        return 1 + bool(self.matches("label", row)) if self.matches("text", row) else 0
 
-        Each candidate is a key, a row, and the row above it.
-        """
-        with_text = [(key, cells, above) for key, cells, above in candidates if self.matches("text", cells)]
-        if self.rules > 1:
-            with_both = [found for found in with_text if self.matches("label", found[1])]
-            # Under a row that is just as wide, a cell such as `question` is more probably a label than a column's name.
-            under_a_title = [found for found in with_text if _width(found[2]) < max(2, _width(found[1]))]
-            with_text = with_both + (with_text if "text" in self.named else under_a_title)
-        return with_text[0][:2] if with_text else None
+    def wanted(self) -> str:
+        """For the message about a table in which no row names the text."""
+        column = f"the column {self.named['text']!r}" if "text" in self.named else "a column such as text or question"
+        return f"{column}; name the column with --text-column NAME, or add --no-header --text-column 1 --label-column 2"
 
     def find_columns(self, source: str, header: Sequence[str]) -> dict[str, int]:
         """The column of each role that the table has."""
@@ -78,27 +69,7 @@ class Layout:
         names, value = " or ".join(OWN_NAMES[role]), "NAME" if self.header else "NUMBER"
         return InputError(f"{source}: needs a column named {names}, or the flag --{role}-column {value}; {shown}")
 
-    def no_header(self, source: str, start: str) -> InputError:
-        wanted = f"the column {self.named['text']!r}" if "text" in self.named else "a column such as text or question"
-        remedy = "name the column with --text-column NAME, or add --no-header --text-column 1 --label-column 2"
-        return InputError(f"{source}: has no header with {wanted}, and starts {start[:60]!r}; {remedy}")
 
-
-def plain(cells: Iterable[str]) -> list[str]:
-    return [cell.strip().lower() for cell in cells]
-
-
-def numbered(source: str, first_row: list[str], width: int) -> list[str]:
-    """The header of a table that has none."""
-    if all(Layout().matches(role, first_row) for role in ("text", "label")):
-        raise InputError(f"{source}: starts with the header {str(first_row)[:100]}; leave out --no-header")
-    return [str(number) for number in range(1, width + 1)]
-
-
-def _width(cells: Iterable[str]) -> int:
-    return sum(map(bool, plain(cells)))
-
-
-def _among(header: Sequence[str], names: Iterable[str]) -> list[int]:
+def _among(header: Sequence[str], names: Sequence[str]) -> list[int]:
     wanted = set(plain(names))
     return [i for i, cell in enumerate(plain(header)) if cell in wanted]

@@ -76,7 +76,7 @@ def from_parquet(path: Path) -> list[Record]:
             for batch in file.iter_batches(batch_size=256, use_threads=False):
                 size += batch.nbytes + 8 * batch.num_rows * batch.num_columns  # an empty cell counts too
                 files.check_size(path, size)
-                rows += batch.to_pylist()
+                rows += [dict(zip(names, row)) for row in zip(*map(_values, batch.columns))]
             classes = _class_names(file.schema_arrow.metadata or {})
     except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
         cause = " ".join(str(error).split())
@@ -86,6 +86,13 @@ def from_parquet(path: Path) -> list[Record]:
             if type(row.get(column)) is int:
                 row[column] = labels.get(row[column], row[column])
     return [Record("row", number, row) for number, row in enumerate(rows, 1)]
+
+
+def _values(column: Any) -> list[Any]:
+    try:
+        return column.to_pylist()
+    except (ValueError, OverflowError):  # times that Python cannot hold, such as nanoseconds
+        return [b""] * len(column) if column.type.num_fields else column.cast("string").to_pylist()
 
 
 def _class_names(metadata: dict[bytes, bytes]) -> dict[str, dict[int, str | None]]:

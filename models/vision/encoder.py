@@ -44,9 +44,9 @@ NETWORKS = {
 class Encoder:
     """Call it on an RGB picture. `identity` names both the network and the very weights."""
 
-    def __init__(self, name: str, weights: Path | None = None) -> None:
+    def __init__(self, name: str, weights: str | Path | None = None) -> None:
         self.network = NETWORKS[name]
-        self.weights = weights or _download(self.network.repository)
+        self.weights = Path(weights or _download(self.network.repository))
         try:
             with self.weights.open("rb") as file:
                 self.identity = f"{name}:{hashlib.file_digest(file, 'sha256').hexdigest()[:16]}"
@@ -75,12 +75,12 @@ class Encoder:
         return to_host(self.network.forward(self.conv, to_device(x)))[0]  # (2048,)
 
 
-def encode_picture(path: Path, encoder: str, weights: Path | None = None) -> np.ndarray:
+def encode_picture(path: str | Path, encoder: str, weights: str | Path | None = None) -> np.ndarray:
     """The (2048,) features of one picture, from the very encoder whose identity is given."""
     name = encoder.partition(":")[0]
     if name not in NETWORKS:
         raise InputError(f"cannot encode {path} with {encoder!r}: the known encoders are {' and '.join(NETWORKS)}")
-    picture = Picture(path.name, path).open()
+    picture = Picture(Path(path).name, Path(path)).open()
     encode = Encoder(name, weights)
     if encode.identity != encoder:
         raise InputError(

@@ -28,7 +28,7 @@ READERS = {
     "squad": (squad.load, {"dev.json": samples.squad_text()}),
     "predictions": (squad.load_predictions, {"predictions.json": samples.PREDICTIONS}),
     "glove": (load_glove, {"vectors.txt": samples.GLOVE}),
-    "table": (lambda path: table.load(path, 0), {"reviews.csv": samples.TABLE}),
+    "table": (lambda path: table.load(path), {"reviews.csv": samples.TABLE}),
 }
 # Other forms, each for the reader above with which its name begins.
 OTHER_FORMS = {
@@ -83,6 +83,11 @@ def test_unreadable_files_are_refused(reader, change, suffix, cause, tmp_path_fa
     folder = tmp_path_factory.mktemp("files")
     with refused(folder, cause):
         load(reader, folder, change, suffix)
+
+
+@every_reader
+def test_a_path_may_be_a_string(reader, tmp_path):
+    assert READERS[reader][0](str(write(reader, tmp_path))) == load(reader, tmp_path)
 
 
 @every_reader

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -67,6 +68,27 @@ def test_an_ambiguous_name_is_refused():
         features("cats/1.jpg", "dogs/1.jpg").rows(["1.jpg"])
     with pytest.raises(InputError, match="could be 'a.jpg' or 'A.jpg'"):
         features("a.jpg", "A.jpg").rows(["photos/a.jpg"])
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["cats/1.jpg", "dogs/1.jpg"],
+        ["cats/1", "1.jpg", "C:\\dogs\\1.JPG"],
+        ["train/cats/1.jpg", "cats/1.jpg", "test/cats/1.jpg"],
+        ["cats/1.jpg", "dogs/2.jpg"],
+    ],
+)
+def test_the_pictures_of_another_folder_do_not_get_these_features(names, path):
+    save(str(path), replace(features("1.jpg", "2.jpg"), folders=["cats"]))
+    with pytest.raises(InputError, match="run `features` on a folder that holds all"):
+        load(str(path)).rows(names)
+
+
+def test_folders_that_were_encoded_together_or_copied_are_found():
+    stored = replace(features("1.jpg", "2.jpg"), folders=["Cats", "dogs"])
+    assert stored.rows(["cats/1.jpg", "pets/cats/1.jpg", "1", "dogs/2.jpg"]).tolist() == [0, 0, 0, 1]
+    assert stored.rows(["copy/1.jpg", "copy/2.jpg"]).tolist() == [0, 1]
 
 
 def test_no_names_give_rows_that_can_index():

@@ -2,7 +2,9 @@
 
 import datetime
 import json
+import re
 import sys
+import tracemalloc
 import zipfile
 
 import numpy as np
@@ -51,11 +53,52 @@ def test_a_workbooks_values_are_read_as_they_are_shown(tmp_path):
 
 
 def test_a_workbook_that_records_too_few_rows_is_read_whole(tmp_path):
-    with zipfile.ZipFile(save_workbook(tmp_path / "a.xlsx", S=[["text", "label"], *ROWS])) as book:
+    path = save_workbook(tmp_path / "a.xlsx", S=[["text", "label"], *ROWS])
+    assert pairs(edited(path, b'ref="A1:B6"', b'ref="A1:B2"')) == READ
+
+
+def edited(path, old, new):
+    with zipfile.ZipFile(path) as book:
         parts = {name: book.read(name) for name in book.namelist()}
-    assert b'ref="A1:B6"' in parts["xl/worksheets/sheet1.xml"]
-    changed = {name: part.replace(b'ref="A1:B6"', b'ref="A1:B2"') for name, part in parts.items()}
-    assert pairs(save_zip(tmp_path / "b.xlsx", changed)) == READ
+    assert any(old in part for part in parts.values())
+    return save_zip(path, {name: part.replace(old, new) for name, part in parts.items()})
+
+
+@pytest.mark.parametrize("value", [b"<v></v>", b"<v>0</v>"])  # as openpyxl and XlsxWriter save a formula
+def test_a_formula_needs_its_saved_value_only_in_a_column_that_is_used(value, tmp_path):
+    path = save_workbook(tmp_path / "a.xlsx", S=[["text", "label", "note"], ["a", 1, "=A2"]])
+    path = edited(path, re.search(rb"<v ?/>|<v></v>", zipfile.ZipFile(path).read("xl/worksheets/sheet1.xml"))[0], value)
+    assert pairs(path) == [("a", "1")]
+    for role in ("text", "label"):
+        with refused("a.xlsx: row 2: 'note' holds a formula with no saved value"):
+            pairs(path, named={role: "note"})
+    edited(edited(path, b'<c r="C2"', b'<c r="C2" t="str"'), value, b"<v>saved</v>")
+    assert pairs(path, named={"text": "note"}) == [("saved", "1")]
+    assert pairs(edited(path, b"<v>saved</v>", b"<v></v>"), named={"label": "note"}) == [("a", "")]
+
+
+def test_a_cell_in_the_last_column_costs_no_memory(tmp_path):
+    path = save_workbook(tmp_path / "a.xlsx", S=[["text", "label"], *[["a", 1]] * 1000, {"A": "b", "XFD": "stray"}])
+    tracemalloc.start()
+    count, peak = len(pairs(path)), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert count == 1001 and peak < 5e6
+
+
+def test_a_strict_workbook_is_named(tmp_path):
+    path = save_workbook(tmp_path / "a.xlsx", S=[["text", "label"], *ROWS])
+    edited(path, b"schemas.openxmlformats.org/spreadsheetml/2006", b"purl.oclc.org/ooxml/spreadsheetml")
+    with refused("a.xlsx: is a Strict Open XML workbook", "save it as"):
+        table.read(path)
+
+
+def test_times_that_python_cannot_hold_do_not_damage_a_parquet_file(tmp_path):
+    arrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    kinds = [arrow.timestamp("ns"), arrow.timestamp("ns", "UTC"), arrow.time64("ns"), arrow.duration("ns")]
+    columns = {str(kind): arrow.array([1], kind) for kind in kinds} | {"far": arrow.array([10**8], arrow.date32())}
+    columns["many"] = arrow.array([[1]], arrow.list_(kinds[0]))
+    parquet.write_table(arrow.table({"text": ["a"], "label": [1]} | columns), tmp_path / "a.parquet")
+    assert pairs(tmp_path / "a.parquet") == [("a", "1")]
 
 
 def test_one_of_several_sheets_is_chosen_and_a_hidden_one_does_not_count(tmp_path):
@@ -65,7 +108,7 @@ def test_one_of_several_sheets_is_chosen_and_a_hidden_one_does_not_count(tmp_pat
     with refused("no sheet 'July'"):
         pairs(path, sheet="July")
     with refused("a.xlsx: sheet 'June': row 2: the answer is empty"):
-        table.load(path, 0, Layout(sheet="june"))
+        table.load(path, Layout(sheet="june"))
     book = openpyxl.load_workbook(path)
     book["June"].sheet_state = "hidden"
     book.save(path)
@@ -88,7 +131,7 @@ def test_one_of_several_sheets_is_chosen_and_a_hidden_one_does_not_count(tmp_pat
 )
 def test_a_bad_file_is_refused_with_its_place(name, content, cause, tmp_path):
     with refused(name, cause):
-        table.load(save(tmp_path / name, content), 0)
+        table.load(save(tmp_path / name, content))
 
 
 @pytest.mark.parametrize("form", ["xlsx", "parquet"])
@@ -222,7 +265,7 @@ def test_a_label_that_is_spelled_like_a_column_does_not_make_its_row_the_header(
     rows = [["body", "type"], ["Great app", "praise"], ["How do I log in", "question"], ["Too slow", "complaint"]]
     text = "\n\n".join(map(",".join, rows))
     path = save(tmp_path / name, text) if name == "a.csv" else save_workbook(tmp_path / name, Sheet=rows)
-    with pytest.raises(InputError, match=r"has no header .* starts 'body, ?type'"):
+    with pytest.raises(InputError, match="has no header with a column such as text"):
         table.read(path)
     assert pairs(path, named={"text": "body", "label": "type"}) == list(map(tuple, rows[1:]))
 
@@ -236,7 +279,7 @@ def test_a_title_may_stand_above_a_table_without_labels(tmp_path):
 
 def test_a_label_with_a_full_stop_is_not_a_new_class(tmp_path):
     with pytest.raises(InputError, match=r"line 4: the answers 'good' and 'good\.' are one label"):
-        table.load(save(tmp_path / "a.csv", "text,label\na,good\nb,bad\nc,good.\nd,good.\n"), seed=0)
+        table.load(save(tmp_path / "a.csv", "text,label\na,good\nb,bad\nc,good.\nd,good.\n"))
 
 
 def test_json_lines_under_a_comment_are_refused_as_json(tmp_path):

@@ -17,6 +17,7 @@ from PIL import Image
 from data import pictures
 from data.errors import InputError
 from data.pictures import Picture, find_pictures
+from tests.data.samples import save
 
 RGB = np.random.default_rng(0).integers(0, 256, (4, 6, 3), dtype=np.uint8)
 GREY = RGB[..., 0]
@@ -157,6 +158,22 @@ def test_names_do_not_depend_on_the_locale(tmp_path):
     env = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     name = subprocess.check_output([sys.executable, "-c", code, tmp_path], env=env, cwd=Path(__file__).parents[2])
     assert name.strip() == rb"'\u597d.png'"
+
+
+def test_a_faulty_exif_tag_does_not_stop_a_picture_from_being_turned(read):
+    tags = struct.pack("<HHII", 0x0112, 3, 1, 6) + struct.pack("<HHI4s", 0x011A, 2, 3, b"72")  # a resolution as text
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + tags + bytes(4)
+    content = encoded(Image.fromarray(STORED[5]), "JPEG", exif=exif, quality=100, subsampling=0)
+    np.testing.assert_allclose(read(content).astype(int), RGB, atol=4)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs links")
+def test_linked_folders_are_followed_but_not_in_a_circle(tmp_path):
+    for name in ("photos/a.png", "elsewhere/b.png", "c.png"):
+        save(tmp_path / name, b"")
+    for link, target in [("photos/more", "elsewhere"), ("elsewhere/back", "photos"), ("photos/up", ".")]:
+        (tmp_path / link).symlink_to(tmp_path / target)
+    assert [picture.name for picture in find_pictures([str(tmp_path / "photos")])] == ["a.png", "more/b.png"]
 
 
 def test_one_name_means_one_picture(tmp_path):

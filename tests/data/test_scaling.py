@@ -63,7 +63,7 @@ def stories(folder, count):
 
 def rows(folder, count):
     path = save(folder / "reviews.csv", "text,label\n" + "".join(f"{SENTENCE} {i},{i % 5}\n" for i in range(count)))
-    return lambda: table.load(path, 0)
+    return lambda: table.load(path)
 
 
 def reviews(count):
@@ -72,17 +72,17 @@ def reviews(count):
 
 def workbook_rows(folder, count):
     path = save_workbook(folder / "a.xlsx", S=[["text", "label"], *([*row.values()] for row in reviews(count))])
-    return lambda: table.load(path, 0)
+    return lambda: table.load(path)
 
 
 def json_lines(folder, count):
     path = save_jsonl(folder / "a.jsonl", reviews(count))
-    return lambda: table.load(path, 0)
+    return lambda: table.load(path)
 
 
 def parquet_rows(folder, count):
     path = save_parquet(folder / "a.parquet", reviews(count))
-    return lambda: table.load(path, 0)
+    return lambda: table.load(path)
 
 
 def sst_2(folder, count):

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -22,12 +24,40 @@ def test_a_wrong_start_is_kept_for_training_to_count(tmp_path):
         ({"id": "q1"}, "'q1' is repeated"),
         ({"question": None}, "'question' holds text"),
         ({"answers": ["Zoë"]}, "'text'"),
-        ({"answers": [{"text": "Zoë", "answer_start": "4"}]}, "whole number"),
+        ({"answers": [{"text": "Zoë", "answer_start": "four"}]}, "whole number"),
     ],
 )
 def test_a_bad_question_is_refused_with_its_place(changes, cause, tmp_path):
     with refused("a.json: article 1, paragraph 1", cause):
         squad.load(save(tmp_path / "a.json", squad_text(**changes)))
+
+
+@pytest.mark.parametrize(
+    "count",
+    [
+        len,
+        lambda text: len(text.encode("utf-16-le")) // 2,
+        lambda text: len(text.encode()),
+        lambda text: str(len(text) + 1),
+    ],
+)
+def test_an_answer_is_found_however_its_place_was_counted(count, tmp_path):
+    before = "Ada " + "😀" * 40 + " met "
+    passage, start = f"{before}Ada, who wrote to the other and much younger Ada.", count(before)
+    record = {"id": 1, "context": passage, "question": "Whom?", "answers": [{"text": "Ada", "answer_start": start}]}
+    path = save(tmp_path / "a.json", json.dumps(record))
+    assert squad.load(path)[0].answer_start == len(before)
+    assert squad.load(path, literal=True)[0].answer_start == int(start)
+
+
+def test_a_file_that_is_mostly_chinese_is_scored_by_characters():
+    chinese = Reading("a", "他住在北京大学附近。", "他住在哪里？", ("北京大学",), 3)
+    assert score([chinese], {"a": "北京"}) == pytest.approx({"exact_match": 0, "f1": 200 / 3})
+    assert score([chinese], {"a": "《北京 大学》。"}) == {"exact_match": 100, "f1": 100}
+    year = Reading("b", "它建于1898年。", "它建于何时？", ("1898年",), 3)
+    assert score([year], {"b": "1898"})["f1"] == pytest.approx(200 / 3)
+    english = Reading("a", "It is known in China as 北京大学.", "What is it called?", ("北京大学",), 24)
+    assert score([english], {"a": "北京"})["f1"] == 0
 
 
 def test_a_file_without_questions_is_refused(tmp_path):

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from data import table
 from data.errors import InputError
 from data.examples import Question
+from data.table import cells
 from data.table.columns import Layout
 from data.writing import write_rows
 from tests.data.samples import TABLE, refused, save, save_workbook
@@ -27,8 +28,8 @@ def read(folder, text):
     return table.read(save(folder / "reviews.csv", text))
 
 
-def load(folder, text, seed=0):
-    return table.load(save(folder / "reviews.csv", text), seed)
+def load(folder, text):
+    return table.load(save(folder / "reviews.csv", text))
 
 
 @pytest.mark.parametrize(
@@ -39,6 +40,8 @@ def load(folder, text, seed=0):
         as_csv([["question", "answer"], *ROWS], delimiter="\t", quoting=csv.QUOTE_ALL),
         as_csv([["", "label", "text", ""], *([i, a, q, ""] for i, (q, a) in enumerate(ROWS))]),
         "My reviews, 2024\n\n" + TABLE,
+        as_csv([["text", "label"], *([*row, ""] for row in ROWS)]),
+        as_csv([["text", "label"], *([*row, "", " "] for row in ROWS)], delimiter=";"),
         "sep=,\n" + TABLE + "question,answer\n",
         "\ufeff"
         + as_csv([["text", "label"], *ROWS[:2]])
@@ -64,7 +67,7 @@ def test_a_new_table_needs_no_answers(tmp_path):
     new = read(tmp_path, 'Text\nslow, but good\n"fine, really"\n')
     assert [(q.text, q.answer) for q in new.questions] == [("slow, but good", ""), ("fine, really", "")]
     with refused("reviews.csv", "answer or label"):
-        table.load(new.path, 0)
+        table.load(new.path)
 
 
 def test_images_and_splits(tmp_path):
@@ -73,20 +76,12 @@ def test_images_and_splits(tmp_path):
     assert (task.validation[0].image, task.test[0].image) == (None, "c.png")
 
 
-def test_a_seeded_fifth_is_held_out_and_copies_stay_together(tmp_path):
-    text = "text,label,split\n" + "".join(f"review {i % 50},x,train\n" for i in range(100)) + "last,x,test\n"
-    task = load(tmp_path, text)
-    assert (len(task.train), len(task.validation), len(task.test)) == (80, 20, 1)
-    assert not set(task.train) & set(task.validation)
-    assert task == load(tmp_path, text) != load(tmp_path, text, seed=1)
-
-
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
         ("a,x\nb,y\n", "no header"),
         ("text,label\n", "no rows"),
-        ("text,label\na,x\na,x\n", "too few"),
+        ("label,text,notes\nx,a,\ny,b,\nx,Slow, but good,\n", "line 4: 4 cells"),
         ("text,question,label\na,b,x\n", "columns 1 and 2"),
         ('text,label\n"two\nlines",x\nslow, but good,x\n', "line 4: 3 cells"),
         ('text,label\na,x\n"open,x\nb,y\n', "line 3: a quotation mark"),
@@ -145,7 +140,7 @@ def test_cells_that_moved_are_noticed_in_a_workbook_too(tmp_path):
 
 def test_flags_name_any_columns_and_number_those_of_a_table_with_no_header(tmp_path):
     path = save(tmp_path / "a.csv", "Stars;label;Body;Part\n5;x;a, b;train\n1;y;c;dev\n")
-    task = table.load(path, 0, Layout({"text": "body", "label": "stars", "split": "part"}))
+    task = table.load(path, Layout({"text": "body", "label": "stars", "split": "part"}))
     assert (task.train, task.validation) == ([Question("a, b", "5", "a")], [Question("c", "1", "a")])
     with refused("no column 'mark', which --label-column names", "['Stars', 'label'"):
         table.read(path, Layout({"text": "body", "label": "mark"}))
@@ -154,18 +149,6 @@ def test_flags_name_any_columns_and_number_those_of_a_table_with_no_header(tmp_p
     assert found.questions == [Question('"Ok, see you', "ham", "a"), Question("Win, now", "spam", "a")]
     with refused("leave out --no-header"):
         table.read(save(path, TABLE), bare)
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_rows_that_the_model_cannot_tell_apart_stay_on_one_side(seed, tmp_path):
-    twins = [
-        "Film {0} isn't bad,x,p/{0}.png",
-        "film  {0} is n’t BAD,x,.\\P\\{0}.png",
-        "ｆｉｌｍ {0} isn't bad,y,p/{0}.PNG",
-    ]
-    task = load(tmp_path, "\n".join(["text,label,image", *(row.format(i) for row in twins for i in range(20))]), seed)
-    train, validation = ({q.text.split()[1] for q in part} for part in (task.train, task.validation))
-    assert len(validation) == 4 and not train & validation
 
 
 def test_predictions_keep_the_table_and_run_no_formula(tmp_path):
@@ -197,6 +180,33 @@ def test_predictions_replace_only_earlier_predictions(tmp_path):
         out = tmp_path / "out.csv" if earlier is None else save(tmp_path / "out.csv", earlier)
         table.write_predictions(new, ["x"], [1], out)
         assert table.read(out).rows == [["a", "x", "1.0000"]]
+
+
+def test_a_column_that_was_added_to_the_predictions_by_hand_is_kept(tmp_path):
+    new, edited = read(tmp_path, "text\na\n"), "text,prediction,probability,checked\na,x,1,yes\n"
+    table.write_predictions(new, ["y"], [1], save(tmp_path / "out.csv", edited))
+    assert (tmp_path / "out.old-1.csv").read_text() == edited
+
+
+def test_a_table_of_predictions_gives_back_the_same_questions(tmp_path):
+    new = read(tmp_path, "text,label,image\n@ada hi,+,-1.png\n=1,-,\n'tis,-1,\n'-5,=,\n")
+    table.write_predictions(new, "abcd", [1] * 4, tmp_path / "out.csv")
+    again = [(q.text, q.answer, q.image) for q in table.read(tmp_path / "out.csv").questions]
+    assert again == [("@ada hi", "+", "-1.png"), ("=1", "-", None), ("'tis", "-1", None), ("'-5", "=", None)]
+    assert table.read(tmp_path / "out.csv", Layout(literal=True)).questions[0].text == "'@ada hi"
+
+
+def test_a_literal_layout_looks_for_no_damage(tmp_path):
+    path = save(tmp_path / "a.tsv", 'text\tlabel\n"Lovely.\t1\nSo I said."\t0\nb\t0.0\n')
+    assert [q.answer for q in table.load(path, Layout(literal=True)).train] == ["0", "0.0"]
+
+
+def test_any_table_gives_its_header_and_rows(tmp_path):
+    path = save(tmp_path / "a.csv", "Class of May, 2024\nName;Id\nAda;007\n\nname;id\nBob\n")
+    found = cells.read(path, lambda row: len({"name", "id"} & set(cells.plain(row))), "names")
+    assert (found.header, found.rows) == (["Name", "Id"], [(3, ["Ada", "007"]), (6, ["Bob", ""])])
+    with refused("a.csv: starts 'Class of May, 2024', and has no header with marks"):
+        cells.read(path, lambda row: 0, "marks")
 
 
 def test_a_full_disk_leaves_the_earlier_predictions(tmp_path, monkeypatch):
