@@ -7,7 +7,6 @@ and what the right answer and each slip returned for them. The usual judge then 
 import base64
 import builtins
 import copy
-import io
 import itertools
 import json
 import warnings
@@ -21,6 +20,7 @@ from data.errors import InputError
 from lessons import checks
 from lessons.exercise import Exercise, judge, report
 from lessons.exercise.example import ShortNumbers
+from lessons.exercise.plain import decode, encode
 from lessons.exercise.results import parts
 from lessons.exercise.trials import RANDOM_TRIALS, call_directly
 
@@ -72,7 +72,7 @@ def _record(exercise: Exercise) -> dict:
     for kind, inputs in [(kind, inputs) for kind, listed in cases.items() for inputs in listed]:
         try:
             right, *slips = (_outcome(answer, inputs) for answer in [exercise.right, *exercise.slips.values()])
-            trials.append({"kind": kind, "inputs": _encode(tuple(inputs)), "right": right, "slips": slips})
+            trials.append({"kind": kind, "inputs": encode(tuple(inputs)), "right": right, "slips": slips})
         except TypeError as error:
             raise ValueError(f"{exercise.name} takes or returns {error}, which is not plain data. {_ADVICE}") from None
         if kind != "short" and "error" in right:
@@ -88,13 +88,13 @@ def _outcome(answer: Callable, inputs: tuple) -> dict:
             result = answer(*given)
     except Exception as error:
         return {"error": [type(error).__name__, *map(str, error.args)]}
-    changed = {"changed": _encode(given)} if _key(given) != before else {}
-    return {"result": _encode(result), **changed}
+    changed = {"changed": encode(given)} if _key(given) != before else {}
+    return {"result": encode(result), **changed}
 
 
 def _replay(stored: dict) -> Exercise:
     trials = stored["trials"]
-    by_inputs = {_key(_decode(trial["inputs"])): trial for trial in trials}
+    by_inputs = {_key(decode(trial["inputs"])): trial for trial in trials}
     cases = {kind: [t["inputs"] for t in trials if t["kind"] == kind] for kind in ("random", "edge", "short")}
     random, short = itertools.cycle(cases["random"]), itertools.cycle(cases["short"])
 
@@ -103,8 +103,8 @@ def _replay(stored: dict) -> Exercise:
 
     return Exercise(
         stored["name"],
-        inputs=lambda rng: _decode(next(short if isinstance(rng, ShortNumbers) else random)),
-        edge_cases=lambda rng: [_decode(inputs) for inputs in cases["edge"]],
+        inputs=lambda rng: decode(next(short if isinstance(rng, ShortNumbers) else random)),
+        edge_cases=lambda rng: [decode(inputs) for inputs in cases["edge"]],
         right=lambda *inputs: _repeat(by_inputs[_key(inputs)]["right"], inputs),
         slips={message: slip(number) for number, message in enumerate(stored["slips"])},
         **{name: stored[name] for name in _SETTINGS},
@@ -118,41 +118,11 @@ def _repeat(outcome: dict, inputs: tuple) -> Any:
         kind = getattr(builtins, name, None)
         raise (kind if isinstance(kind, type) and issubclass(kind, Exception) else RuntimeError)(*words)
     if "changed" in outcome:
-        for (_, before), (_, after) in zip(parts(inputs), parts(_decode(outcome["changed"]))):
+        for (_, before), (_, after) in zip(parts(inputs), parts(decode(outcome["changed"]))):
             if isinstance(before, np.ndarray):
                 before[...] = after
-    return _decode(outcome["result"])
+    return decode(outcome["result"])
 
 
 def _key(inputs: tuple) -> str:
-    return json.dumps(_encode(inputs))
-
-
-def _encode(value: Any) -> Any:
-    """JSON that keeps the types. Arrays are in NumPy's own format, without pickle."""
-    if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
-        file = io.BytesIO()
-        np.save(file, value, allow_pickle=False)
-        return {"array" if isinstance(value, np.ndarray) else "scalar": base64.b64encode(file.getvalue()).decode()}
-    if isinstance(value, dict):
-        return {"dict": [[_encode(key), _encode(item)] for key, item in value.items()]}
-    if isinstance(value, tuple | list):
-        return {"tuple" if isinstance(value, tuple) else "list": [_encode(item) for item in value]}
-    if value is None or isinstance(value, int | float | str):
-        return value
-    raise TypeError(f"a {type(value).__name__}")
-
-
-def _decode(value: Any) -> Any:
-    match value:
-        case {"array": text}:
-            return np.load(io.BytesIO(base64.b64decode(text)), allow_pickle=False)
-        case {"scalar": text}:
-            return _decode({"array": text})[()]
-        case {"dict": pairs}:
-            return {_decode(key): _decode(item) for key, item in pairs}
-        case {"tuple": items}:
-            return tuple(map(_decode, items))
-        case {"list": items}:
-            return list(map(_decode, items))
-    return value
+    return json.dumps(encode(inputs))

@@ -1,9 +1,7 @@
-"""The exercises that have a check. Each lesson has one file here, named like its source, with a list EXERCISES.
-
-A file may also have a list RETIRED. Those exercises are no longer in the lesson, but older notebooks still check them.
-"""
+"""The exercises that have a check. Each lesson has one file here, named like its source, with a list EXERCISES."""
 
 import runpy
+import uuid
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +12,7 @@ def check(name: str, answer: Any) -> None:
     """Try an answer on fresh random inputs, and print whether it is right or else what is wrong."""
     for path in files().values():
         if f'"{name}"' in path.read_text("utf-8"):  # so that one lesson does not import what all the others need
-            lists = runpy.run_path(str(path))
-            for exercise in [*lists["EXERCISES"], *lists.get("RETIRED", [])]:
+            for exercise in load(path):
                 if exercise.name == name:
                     report(name, judge(exercise, answer))
                     return
@@ -28,8 +25,8 @@ def files() -> dict[str, Path]:
 
 
 def load(path: Path) -> list[Exercise]:
-    """The exercises in one file, ours or a teacher's, without the retired ones."""
-    exercises = runpy.run_path(str(path)).get("EXERCISES")
+    """The exercises in one file, ours or a teacher's. The module's name tells them from any other copy."""
+    exercises = runpy.run_path(str(path), run_name=f"<checks {uuid.uuid4().hex}>").get("EXERCISES")
     if not (isinstance(exercises, list) and exercises and all(isinstance(item, Exercise) for item in exercises)):
         raise ValueError("it must define EXERCISES, a list of lessons.Exercise")
     return exercises

@@ -14,8 +14,9 @@ from data.files import read_text
 from data.writing import write_whole
 from lessons.engine import file, inputs
 from lessons.engine.properties import ERRORS, PROPERTIES, Property
-from lessons.exercise import Exercise, Verdict, judge, report
-from lessons.exercise.messages import NOT_ATTEMPTED, NOT_CHECKED
+from lessons.exercise import Exercise, Verdict, here, judge_by_asking, report
+from lessons.exercise.messages import NOT_ATTEMPTED, NOT_CHECKED, ONLY_EDGES
+from lessons.exercise.running import Ask, Names
 
 # Each piece, and the lesson after which the student writes it.
 PIECES = {
@@ -49,7 +50,7 @@ def check_engine(lesson: int | None = None, path: str | os.PathLike = NAME) -> N
     if lesson is not None and lesson not in PIECES.values():
         print(f"There is no piece {lesson!r}. The pieces have the numbers of lessons 2 to 10.")
     elif not Path(path).exists():
-        print(f"○ There is no {path} in this folder. `python -m lessons copy FOLDER` puts one beside the notebooks.")
+        print(f"○ There is no {path} in this folder. To get one, run `!python -m lessons copy . --only 02` in a cell.")
     else:
         try:
             _report(Path(path), lesson)
@@ -59,27 +60,28 @@ def check_engine(lesson: int | None = None, path: str | os.PathLike = NAME) -> N
 
 def judge_piece(path: Path, name: str, seed: int | None = None) -> Verdict:
     """Try one piece of the file, beside our other pieces. The inputs are new at every call, unless there is a seed."""
-    text, piece = read_text(path), PIECES[name]
+    return judge_text(read_text(path), path.name, PIECES[name], here({}), seed)
+
+
+def judge_text(text: str, file_name: str, piece: int, ask: Ask, seed: int | None) -> Verdict:
+    """The student's code runs wherever `ask` leads. Our version of this piece never goes there."""
     if any(section.piece == piece and file.TAKEN in section.text for section in file.sections(text)):
         return Verdict(False, _TAKEN)
-    theirs, errors = file.load(text, path.name, piece)
-    for section, error in errors.items():
-        if section.piece == piece or not section.line:  # its own section, or the first, which defines Tensor
-            return Verdict(False, _cannot_run(path.name, error))
-    ours, _ = file.load(file.ours(), "ours", piece)
+    if fault := ask(_load, text, file_name, piece, file.beside(piece)):
+        return Verdict(False, fault)
+    ours, _ = file.load(file.ours(), "ours", [])
 
     passed: list[str] = []
     for wanted in PROPERTIES[piece]:
-        if not hasattr(theirs, wanted.function):
-            return Verdict(False, f"{path.name} does not define `{wanted.function}`. Keep the names that it had.")
-        verdict = judge(_exercise(wanted, ours), theirs, seed)
+        verdict = judge_by_asking(_exercise(wanted, ours), ask, seed)
         if verdict.message == NOT_ATTEMPTED and passed:
             return Verdict(False, f"{NOT_CHECKED} `{wanted.function}` is not complete. The code above it passes.")
         advice = _advice_for_error(verdict.message.partition("\n")[0])
         if verdict.message.startswith((NOT_ATTEMPTED, NOT_CHECKED)) and not advice:
             return verdict
         if not verdict.passed:
-            return Verdict(False, f"`{wanted.function}` is not right yet. {advice or wanted.advice}\n{verdict.message}")
+            details = verdict.message.removeprefix(ONLY_EDGES)  # all these inputs are ordinary ones
+            return Verdict(False, f"`{wanted.function}` is not right yet. {advice or wanted.advice}\n{details}")
         passed.append(f"`{wanted.function}`")
     return Verdict(True, f"{', '.join(dict.fromkeys(passed))}: right in all {len(passed)} kinds of case.")
 
@@ -106,10 +108,19 @@ def _exercise(wanted: Property, ours: ModuleType) -> Exercise:
     )
 
 
-def _cannot_run(name: str, error: BaseException) -> str:
-    if isinstance(error, SyntaxError):
-        return f"Python cannot read line {error.lineno} of {name}: {error.msg}."
-    return f"{name} raises {type(error).__name__} as soon as it is imported: {error}"
+def _load(names: Names, text: str, file_name: str, piece: int, others: list[file.Section]) -> str:
+    """Make the student's engine the answer to each of the piece's properties. If that fails, say why."""
+    engine, errors = file.load(text, file_name, others)
+    for section, error in errors.items():
+        if section.piece == piece or not section.line:  # its own section, or the first, which defines Tensor
+            if isinstance(error, SyntaxError):
+                return f"Python cannot read line {error.lineno} of {file_name}: {error.msg}."
+            return f"{file_name} raises {type(error).__name__} as soon as it is imported: {error}"
+    for wanted in PROPERTIES[piece]:
+        if not hasattr(engine, wanted.function):
+            return f"{file_name} does not define `{wanted.function}`. Keep the names that it had."
+        names[wanted.function] = engine
+    return ""
 
 
 def _report(path: Path, lesson: int | None) -> None:

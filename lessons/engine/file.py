@@ -34,28 +34,29 @@ def sections(text: str) -> Iterator[Section]:
         line += part.count("\n")
 
 
-def load(text: str, name: str, piece: int) -> tuple[ModuleType, dict[Section, BaseException]]:
-    """An engine with this one piece from the text and ours for the others, and the error of each section that has one.
+def beside(piece: int) -> list[Section]:
+    """Our sections, without this piece."""
+    return [section for section in sections(ours()) if section.piece != piece]
+
+
+def load(text: str, name: str, others: list[Section]) -> tuple[ModuleType, dict[Section, BaseException]]:
+    """An engine from the text, with the pieces of `others` in place of its own. Also, each section's error, if any.
 
     The sections run one by one, so that even a syntax error stays in its own piece.
     """
     engine = ModuleType("my_engine")
     errors: dict[Section, BaseException] = {}
     linecache.cache[name] = len(text), None, text.splitlines(keepends=True), name  # so that an error shows its line
-    our_sections = list(sections(ours()))
-    supplied = [section.text for section in our_sections if section.piece is None]
+    supplied = [section.text for section in others if section.piece is None]
     for section in sections(text):
+        code = "\n" * section.line + section.text
         try:
-            exec(
-                compile("\n" * section.line + section.text, _OURS if section.text in supplied else name, "exec"),
-                vars(engine),
-            )
+            exec(compile(code, _OURS if section.text in supplied else name, "exec"), vars(engine))
         except (Exception, SystemExit) as error:
             errors[section] = error
-    if "Module" in vars(engine):  # or else the supplied code has failed, and nothing can be built on it
-        for section in our_sections:
-            if section.piece not in (None, piece):
-                exec(compile(section.text, _OURS, "exec"), vars(engine))
+    for section in others if "Module" in vars(engine) else ():  # without the supplied code, nothing can be built
+        if section.piece:
+            exec(compile(section.text, _OURS, "exec"), vars(engine))
     return engine, errors
 
 

@@ -6,18 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lessons.exercise import calls
-from lessons.exercise.messages import (
-    NOT_ATTEMPTED,
-    NOT_CHECKED,
-    changed_arguments,
-    explain,
-    failing_inputs,
-    not_ready,
-    students_line,
-    where_it_stopped,
-)
-from lessons.exercise.trials import RANDOM_TRIALS, Exercise, Trial, attempt, draw, first_fault, known_slip, own_names
+from lessons.exercise import messages
+from lessons.exercise.messages import NOT_ATTEMPTED, NOT_CHECKED, failing_inputs
+from lessons.exercise.running import Ask, Names, look_up
+from lessons.exercise.trials import RANDOM_TRIALS, Answer, Exercise, draw, first_fault, known_slip
 
 __all__ = ["NOT_ATTEMPTED", "Exercise", "Verdict", "failing_inputs", "judge", "report"]
 
@@ -29,32 +21,36 @@ class Verdict(NamedTuple):
 
 def judge(exercise: Exercise, answer: Any, seed: int | None = None) -> Verdict:
     """Try the answer on the edge cases and on random inputs, which are new at every call unless there is a seed."""
-    if answer is None or answer is ...:
+    return judge_by_asking(exercise, here({exercise.name: answer}), seed)
+
+
+def here(names: Names) -> Ask:
+    """The way to ask about an answer that is in this process."""
+    return lambda function, *arguments: function(names, *arguments)
+
+
+def judge_by_asking(exercise: Exercise, ask: Ask, seed: int | None) -> Verdict:
+    """Only the inputs go to the answer, and only its results come back. They are compared here."""
+    exists, is_callable, parameters = ask(look_up, exercise.name)
+    if not exists:
         return Verdict(False, NOT_ATTEMPTED)
-    if callable(exercise.right) and not callable(answer):
+    if callable(exercise.right) and not is_callable:
         return Verdict(False, f"pass {exercise.name} itself, with no brackets after it, so that the check can call it.")
-    rng = np.random.default_rng(seed)
-    cases = [(inputs, attempt(exercise, exercise.right, inputs)) for inputs in draw(exercise, rng)]
+    answer, rng = Answer(exercise, ask, parameters), np.random.default_rng(seed)
+    cases = draw(exercise, rng)
     for _, wanted in cases:
         if wanted.error:
-            raise RuntimeError(f"the right answer of the exercise {exercise.name} fails") from wanted.error
-    with calls.watched() as called:
-        trials = [Trial(inputs, wanted, attempt(exercise, answer, inputs, wanted)) for inputs, wanted in cases]
+            raise RuntimeError(f"the right answer of the exercise {exercise.name} fails: {wanted.error}")
+    trials = [answer.run(inputs, wanted) for inputs, wanted in cases]
 
-    if message := not_ready(exercise, answer, trials):
+    if message := messages.not_ready(trials) or max(trial.got.borrowed for trial in trials):
         return Verdict(False, message)
-    if calls.ran_a_solution(called, own_names(exercise)):
-        return Verdict(False, "your answer leaves the work to the course's own solution. Write it yourself.")
-    if borrowed := calls.forbidden_call(called, exercise.forbidden):
-        return Verdict(False, f"your answer leaves the work to {borrowed}. Write that part yourself.")
     if failed := [trial for trial in trials if first_fault(exercise, trial.got, trial.wanted)]:
         if slip := known_slip(exercise, trials) or known_slip(exercise, trials[:RANDOM_TRIALS]):
-            has_line = students_line(exercise, answer, failed[0])
-            return Verdict(
-                False, "\n".join([slip, *(where_it_stopped(exercise, answer, failed[0]) if has_line else [])])
-            )
-        return Verdict(False, explain(exercise, answer, trials, rng))
-    if changed := changed_arguments(exercise, answer, trials):
+            lines = messages.where_it_stopped(failed[0]) if failed[0].got.line else []
+            return Verdict(False, "\n".join([slip, *lines]))
+        return Verdict(False, messages.explain(answer, trials, rng))
+    if changed := messages.changed_arguments(trials):
         return Verdict(False, f"the values are right, but your answer {changed}")
     return Verdict(True, f"right on all {len(trials)} inputs.")
 

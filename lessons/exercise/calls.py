@@ -7,8 +7,8 @@ from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any
 
-Names = dict[str, Any]  # the global names of a module or a notebook
-Calls = dict[int, tuple[CodeType, Names]]
+Calls = dict[int, tuple[CodeType, str]]  # each function's code, and the name of its module
+Checker = dict[str, str]  # the modules that define an exercise: each one's file, by its name
 
 _LESSONS = Path(__file__).resolve().parents[1]
 
@@ -20,7 +20,7 @@ def watched() -> Iterator[Calls]:
 
     def watch(frame: FrameType, event: str, _: Any) -> None:
         if event == "call":
-            calls[id(frame.f_code)] = frame.f_code, frame.f_globals
+            calls[id(frame.f_code)] = frame.f_code, frame.f_globals.get("__name__", "")
 
     before = sys.getprofile()
     sys.setprofile(watch)
@@ -30,27 +30,20 @@ def watched() -> Iterator[Calls]:
         sys.setprofile(before)
 
 
-def forbidden_call(calls: Calls, forbidden: Sequence[str]) -> str:
-    """The dotted name of the first forbidden function that ran. Empty if none did."""
+def borrowed(calls: Calls, forbidden: Sequence[str], checker: Checker) -> str:
+    """What to say if a solution or a forbidden function ran. Empty if none did.
+
+    The check's own code runs too, such as a function among the inputs. But a file of checks gets a new module name
+    each time that it is loaded, so a copy that the student has loaded is not among the `checker`'s.
+    """
+    files = {code.co_filename for code, module in calls.values() if module not in (*checker, "__main__")}
+    for path in (Path(file) for file in files if file.endswith(".py")):
+        is_a_lessons = path.name[0].isdigit() and path.resolve().parent in (_LESSONS / "checks", _LESSONS / "source")
+        if is_a_lessons or str(path) in checker.values():
+            return "your answer leaves the work to the course's own solution. Write it yourself."
     prefixes = tuple(f"{name}." for name in forbidden)
-    for code, names in calls.values():
-        name = f"{names.get('__name__')}.{code.co_qualname}"
+    for name in (f"{module}.{code.co_qualname}" for code, module in calls.values()):
         is_plumbing = name.startswith(("nn.backend.", "nn.checks."))  # nn.xp is only NumPy
         if f"{name}.".startswith(prefixes) and not is_plumbing:
-            return name.removeprefix("__main__.")  # __main__ is the notebook
+            return f"your answer leaves the work to {name.removeprefix('__main__.')}. Write that part yourself."
     return ""
-
-
-def ran_a_solution(calls: Calls, own: Sequence[Names]) -> bool:
-    """Whether code ran that the student took from a file of checks, or from a lesson's source.
-
-    The check's own code runs too, such as a function among the inputs. But each check loads its file again, so that
-    code has the `own` global names, and a copy that the student has loaded has other ones.
-    """
-    allowed = {id(names) for names in [*own, vars(sys.modules["__main__"])]}
-    own_files = {Path(names["__file__"]).resolve() for names in own if "__file__" in names}
-    files = {code.co_filename for code, names in calls.values() if id(names) not in allowed}
-    return any(
-        path in own_files or (path.parent in (_LESSONS / "checks", _LESSONS / "source") and path.name[0].isdigit())
-        for path in (Path(file).resolve() for file in files if file.endswith(".py"))
-    )

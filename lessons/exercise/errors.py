@@ -5,7 +5,7 @@ import linecache
 import re
 import sysconfig
 import traceback
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 from types import FrameType
@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lessons.exercise.calls import Names
+from lessons.exercise.plain import array_of
 
 _ROOT = Path(__file__).resolve().parents[2]
 _LIBRARIES = [
@@ -26,58 +26,59 @@ _LIBRARIES = [
 class Line(NamedTuple):
     """A line of the student's code, in a notebook's cell or in a file."""
 
-    frame: FrameType
+    file: str  # its name; empty for a cell
     number: int
-
-    @property
-    def file(self) -> str:
-        """The file's name. Empty for a cell."""
-        path, names = self.frame.f_code.co_filename, self.frame.f_globals
-        in_notebook = names.get("__name__") == "__main__" and "__file__" not in names
-        return Path(path).name if path.endswith(".py") and not in_notebook else ""
+    function: str
+    text: str
+    hides_code: bool  # it is a `raise`, with statements under it that can never run
+    arrays: dict[str, str]  # the shape of each array that it uses or that its function was given, in words
 
     @property
     def place(self) -> str:
-        return f"line {self.number} of {self.file or 'its cell'}, in {self.frame.f_code.co_name}"
-
-    @property
-    def text(self) -> str:
-        return "".join(self.source()[self.number - 1 : self.number]).strip()
-
-    def source(self) -> list[str]:
-        """All the lines of the cell or file."""
-        linecache.checkcache(self.frame.f_code.co_filename)  # the student may have edited the file
-        return linecache.getlines(self.frame.f_code.co_filename)
-
-    def hides_code(self) -> bool:
-        """Whether this is a `raise`, with statements under it that can never run."""
-        with suppress(SyntaxError):  # a cell may hold commands that are not Python
-            for node in ast.walk(ast.parse("".join(self.source()))):
-                for _, block in ast.iter_fields(node):
-                    not_last = block[:-1] if isinstance(block, list) else []
-                    if any(isinstance(line, ast.Raise) and line.lineno == self.number for line in not_last):
-                        return True
-        return False
+        return f"line {self.number} of {self.file or 'its cell'}, in {self.function}"
 
     def explain(self, arguments: Mapping[str, Any]) -> list[str]:
         """Show the line, and the shapes of its arrays, unless they are already known from the check's `arguments`."""
-        text, code, values = self.text, self.frame.f_code, self.frame.f_locals
-        names = [*code.co_varnames[: code.co_argcount], *re.findall(r"(?<![\w.])\w+", text)]
-        arrays = {name: values[name] for name in names if _shape(values.get(name)) is not None}
-        new = {name: array for name, array in arrays.items() if _shape(array) != _shape(arguments.get(name))}
-        lines = [f"It stopped at {self.place}:", f"    {text}"] if text else [f"It stopped in {code.co_name}."]
-        return [*lines, f"At that line: {shapes(new)}."] if new else lines
+        new = [f"{name} {shape}" for name, shape in self.arrays.items() if shape != _describe(arguments.get(name))]
+        lines = [f"It stopped at {self.place}:", f"    {self.text}"]
+        lines = lines if self.text else [f"It stopped in {self.function}."]
+        return [*lines, f"At that line: {'; '.join(new)}."] if new else lines
 
 
-def students_line(error: BaseException, checker: Sequence[Names]) -> Line | None:
-    """The last line in the traceback that is neither in a library nor in the checker's own code."""
+def in_words(error: BaseException) -> str:
+    with suppress(Exception):  # the student may have written its __str__
+        return f"{type(error).__name__}: {' '.join(str(error).split()):.240}".removesuffix(": ")
+    return type(error).__name__
+
+
+def students_line(error: BaseException, checker: Collection[str]) -> Line | None:
+    """The last line in the traceback that is neither in a library nor in one of the `checker`'s modules."""
     lines = [
-        Line(frame, number)
+        _line(frame, number)
         for frame, number in traceback.walk_tb(error.__traceback__)
-        if not _is_library(frame) and not any(frame.f_globals is names for names in checker)
+        if not _is_library(frame) and frame.f_globals.get("__name__") not in checker
     ]
     # Code with no source is usually not the student's: it may be the course's other pieces of their engine.
-    return ([line for line in lines if line.source()] or lines)[-1] if lines else None
+    return ([line for line in lines if line.text] or lines)[-1] if lines else None
+
+
+def _line(frame: FrameType, number: int) -> Line:
+    code, path = frame.f_code, frame.f_code.co_filename
+    linecache.checkcache(path)  # the student may have edited the file
+    text = linecache.getline(path, number).strip()
+    in_notebook = frame.f_globals.get("__name__") == "__main__" and "__file__" not in frame.f_globals
+    file = Path(path).name if path.endswith(".py") and not in_notebook else ""
+    names = [*code.co_varnames[: code.co_argcount], *re.findall(r"(?<![\w.])\w+", text)]
+    arrays = {name: _describe(frame.f_locals[name]) for name in names if array_of(frame.f_locals.get(name)) is not None}
+    return Line(file, number, code.co_name, text, text.startswith("raise") and _hides_code(path, number), arrays)
+
+
+def _hides_code(path: str, number: int) -> bool:
+    with suppress(SyntaxError):  # a cell may hold commands that are not Python
+        nodes = ast.walk(ast.parse("".join(linecache.getlines(path))))
+        blocks = [block for node in nodes for _, block in ast.iter_fields(node) if isinstance(block, list)]
+        return any(isinstance(line, ast.Raise) and line.lineno == number for block in blocks for line in block[:-1])
+    return False
 
 
 def _is_library(frame: FrameType) -> bool:
@@ -90,8 +91,8 @@ def shapes(values: Mapping[str, Any]) -> str:
 
 
 def _describe(value: Any) -> str:
-    if (shape := _shape(value)) is not None:
-        return f"has shape {shape}"
+    if (array := array_of(value)) is not None:
+        return f"has shape {array.shape}"
     if isinstance(value, tuple | list | dict):
         return f"is a {type(value).__name__} of length {len(value)}"
     if isinstance(value, float):
@@ -99,11 +100,3 @@ def _describe(value: Any) -> str:
     if value is None or isinstance(value, int | str | np.generic):
         return f"is {value!s:.40}"
     return "is a function" if callable(value) else f"is a {type(value).__name__}"
-
-
-def _shape(value: Any) -> tuple[int, ...] | None:
-    """The shape of an array, or of a Tensor from any engine. None for other things."""
-    with suppress(Exception):  # `data` may be a property that the student wrote
-        array = value if isinstance(value, np.ndarray) else value.data
-        return array.shape if isinstance(array, np.ndarray) else None
-    return None

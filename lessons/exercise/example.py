@@ -37,7 +37,7 @@ def _shorten(x: Any, low: Any = -np.inf, high: Any = np.inf) -> Any:
     return x
 
 
-def assignments(values: Mapping[str, Any], digits: int = 8) -> str:
+def assignments(values: Mapping[str, Any]) -> str:
     """A line `name = value` for each value. What cannot be written as Python stands between ‹ and ›."""
     objects: dict[int, str] = {}  # where each object was first written, so that a graph's nodes can refer to others
 
@@ -45,9 +45,9 @@ def assignments(values: Mapping[str, Any], digits: int = 8) -> str:
         if id(value) in objects:
             return objects[id(value)]
         if isinstance(value, np.ndarray):
-            return _array(value, column, digits) if value.ndim else write(value.item(), path, column)
+            return _array(value, column) if value.ndim else write(value.item(), path, column)
         if isinstance(value, float | np.floating):
-            return _float(value, digits)
+            return _float(value)
         if value is None or isinstance(value, int | str | slice | np.generic):
             return repr(value.item() if isinstance(value, np.generic) else value)
         if isinstance(value, dict):
@@ -78,7 +78,7 @@ def _join(items: list[str], brackets: str, column: int) -> str:
     return brackets[0] + line + brackets[1]
 
 
-def _array(array: np.ndarray, column: int, digits: int) -> str:
+def _array(array: np.ndarray, column: int) -> str:
     if not array.size:
         return f"np.zeros({array.shape}, np.{array.dtype})"
     text = np.array2string(
@@ -86,13 +86,13 @@ def _array(array: np.ndarray, column: int, digits: int) -> str:
         _WIDTH,
         separator=", ",
         prefix=" " * (column + len("np.array(")),
-        formatter={"float_kind": lambda x: _float(x, digits)},
+        formatter={"float_kind": _float},
         threshold=array.size,
     )
     dtype = "" if array.dtype in (float, int, bool) or array.dtype.kind not in "iuf" else f", np.{array.dtype}"
     return "np.array(" + re.sub(r"\n+", "\n", text) + dtype + ")"
 
 
-def _float(x: Any, digits: int) -> str:
-    short = float(f"{x:.{digits}g}") + 0.0  # -0.0 becomes 0.0, so that it does not look like a wrong sign
+def _float(x: Any) -> str:
+    short = float(f"{x:.8g}") + 0.0  # -0.0 becomes 0.0, so that it does not look like a wrong sign
     return repr(short).replace("inf", "np.inf").replace("nan", "np.nan")

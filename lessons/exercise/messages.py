@@ -1,58 +1,41 @@
 """Tell a student what went wrong, when the exercise has no message of its own for it."""
 
-import inspect
-import io
+import re
 import textwrap
-from contextlib import redirect_stdout, suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from lessons.exercise import errors, example
-from lessons.exercise.trials import (
-    Exercise,
-    Outcome,
-    Trial,
-    attempt,
-    call_directly,
-    compare,
-    draw,
-    first_fault,
-    own_names,
-    result_names,
-)
+from lessons.exercise.running import Outcome
+from lessons.exercise.trials import RANDOM_TRIALS, Answer, Exercise, Trial, compare, draw, first_fault, result_names
 
 NOT_ATTEMPTED = "not attempted yet."
 NOT_CHECKED = "not checked, because"
+ONLY_EDGES = "it is right on ordinary inputs, but not on a special one, where "
 _MOST_LINES = 30  # of an input or a result that is written out
 
 failing_inputs: dict[str, tuple] = {}  # by exercise: the input that its last message showed, for the student to try
 
 
-def not_ready(exercise: Exercise, answer: Any, trials: list[Trial]) -> str:
+def not_ready(trials: list[Trial]) -> str:
     """Why the answer cannot be judged yet. Empty if it can."""
-    if all(isinstance(trial.got.error, NotImplementedError) for trial in trials):
-        if (line := students_line(exercise, answer, trials[0])) and line.hides_code():
+    if all(trial.got.error.startswith("NotImplementedError") for trial in trials):
+        if (line := trials[0].got.line) and line.hides_code:
             return f"{NOT_CHECKED} your code is under `raise NotImplementedError`. Delete that line ({line.place})."
         return NOT_ATTEMPTED
     for trial in trials:
-        if type(error := trial.got.error) is NameError and (line := students_line(exercise, answer, trial)):
+        if (name := re.match(r"NameError: .*?'(\w+)'", trial.got.error)) and (line := trial.got.line):
             advice = f"Import or define it in {line.file}, or run the" if line.file else "Run the"
-            return "\n".join(
-                [
-                    f"{NOT_CHECKED} the name `{error.name}` is not defined. {advice} cells above, and check again.",
-                    "If this message stays, look for a spelling mistake.",
-                    *line.explain({})[:2],
-                ]
-            )
+            first = f"{NOT_CHECKED} the name `{name[1]}` is not defined. {advice} cells above, and check again."
+            return "\n".join([first, "If this message stays, look for a spelling mistake.", *line.explain({})[:2]])
     return ""
 
 
-def changed_arguments(exercise: Exercise, answer: Any, trials: list[Trial]) -> str:
+def changed_arguments(trials: list[Trial]) -> str:
     """Which arguments the answer changes, as the end of a sentence. Empty if none, or if the right answer does too."""
-    names = dict.fromkeys(
-        list(_arguments(exercise, answer, trial))[place] for trial in trials for place in trial.got.changed_inputs
-    )
+    names = dict.fromkeys(list(trial.arguments)[place] for trial in trials for place in trial.got.changed_inputs)
     if not names or any(trial.wanted.changed_inputs for trial in trials):
         return ""
     return (
@@ -62,14 +45,24 @@ def changed_arguments(exercise: Exercise, answer: Any, trials: list[Trial]) -> s
     )
 
 
-def explain(exercise: Exercise, answer: Any, trials: list[Trial], rng: np.random.Generator) -> str:
+def explain(answer: Answer, trials: list[Trial], rng: np.random.Generator) -> str:
     """The message for a mistake that no slip describes: what is wrong, what is right, and the smallest example."""
-    failed = [trial for trial in trials if first_fault(exercise, trial.got, trial.wanted)]
-    short = _failures_with_short_numbers(exercise, answer, rng)
+    exercise = answer.exercise
+
+    def failures(trials: list[Trial]) -> list[Trial]:
+        return [trial for trial in trials if first_fault(exercise, trial.got, trial.wanted)]
+
+    # The trials with short numbers only serve as examples. They never decide whether an answer passes.
+    cases = draw(exercise, example.ShortNumbers(rng.bit_generator))
+    short = failures([answer.run(inputs, wanted, "quiet") for inputs, wanted in cases if not wanted.error])
+    failed, only_edges = failures(trials), not failures(trials[:RANDOM_TRIALS])
     candidates = [trial for trial in short + failed if not _hides_a_wrong_shape(exercise, trial)] or short + failed
-    # A tiny input can turn an ordinary mistake into 0 / 0, which would then look like the cause.
-    candidates = [trial for trial in candidates if _is_finite(trial.got)] or candidates
-    trial = min(candidates, key=lambda trial: len(example.assignments(_arguments(exercise, answer, trial))))
+    if only_edges:  # an input on which the answer is nearly right would hide what goes wrong there
+        rough = replace(exercise, rtol=0.01, atol=0.01)
+        candidates = [trial for trial in candidates if first_fault(rough, trial.got, trial.wanted)] or candidates
+    else:  # a tiny input can turn an ordinary mistake into 0 / 0, which would then look like the cause
+        candidates = [trial for trial in candidates if _is_finite(trial.got)] or candidates
+    trial = min(candidates, key=lambda trial: len(example.assignments(trial.arguments)))
     first = first_fault(exercise, trial.got, trial.wanted)
     if trial.got.result is None and not trial.got.error and len(failed) == len(trials):
         return first  # the `return` is missing
@@ -78,18 +71,18 @@ def explain(exercise: Exercise, answer: Any, trials: list[Trial], rng: np.random
     everywhere = [compare(exercise, other.got, other.wanted) for other in trials + short]
     wrong = [name for name in differences if any(found.get(name) for found in everywhere)]
     right = [name for name in differences if name not in wrong]
-    lines = [first]
-    if exercise.results and len(differences) > 1:
+    lines = [f"{ONLY_EDGES}{first}" if only_edges else first]
+    if exercise.results and len(differences) > 1 and not only_edges:
         lines.append(f"Right: {', '.join(right) or 'none'}. Wrong: {', '.join(wrong)}.")
     if len(failed) < len(trials):
         lines.append(f"It was right on {len(trials) - len(failed)} of {len(trials)} inputs.")
     if trial.got.error or "has shape" in first:
-        lines += where_it_stopped(exercise, answer, trial)
-    lines += _where_inf_or_nan_began(exercise, answer, trial)
-    if changed := changed_arguments(exercise, answer, trials):
+        lines += where_it_stopped(trial)
+    lines += _where_inf_or_nan_began(answer, trial)
+    if changed := changed_arguments(trials):
         lines.append(f"Your answer also {changed}")
     if not trial.got.error or len(failed) < len(trials):
-        lines += _example(exercise, answer, trial)
+        lines += _example(exercise, trial)
     return "\n".join(lines)
 
 
@@ -101,15 +94,15 @@ def _hides_a_wrong_shape(exercise: Exercise, trial: Trial) -> bool:
     return got.shape != wanted.shape and got.squeeze().shape == wanted.squeeze().shape
 
 
-def _where_inf_or_nan_began(exercise: Exercise, answer: Any, trial: Trial) -> list[str]:
+def _where_inf_or_nan_began(answer: Answer, trial: Trial) -> list[str]:
     """If a result should be finite and is not, run the answer again, and stop it at NumPy's first warning."""
     if _is_finite(trial.got) or not _is_finite(trial.wanted):
         return []
-    with redirect_stdout(io.StringIO()), np.errstate(all="raise", under="ignore"):
-        strict = trial._replace(got=attempt(exercise, answer, trial.inputs, trial.wanted))
-    if not isinstance(strict.got.error, FloatingPointError) or not (line := students_line(exercise, answer, strict)):
+    strict = answer.run(trial.inputs, trial.wanted, "strict").got
+    kind, _, warning = strict.error.partition(": ")
+    if kind != "FloatingPointError" or not (line := strict.line):
         return []
-    lines = [f'NumPy first made inf or nan at {line.place} ("{strict.got.error}").']
+    lines = [f'NumPy first made inf or nan at {line.place} ("{warning}").']
     if line.text:
         lines.append(_indent(line.text))
     return [*lines, "The cause can be on an earlier line. Print the values that this line uses, for the input below."]
@@ -119,30 +112,19 @@ def _is_finite(outcome: Outcome) -> bool:
     return all(np.isfinite(value).all() for value in outcome.values if value.dtype.kind == "f")
 
 
-def _failures_with_short_numbers(exercise: Exercise, answer: Any, rng: np.random.Generator) -> list[Trial]:
-    """More trials, which only serve as examples. They never decide whether an answer passes."""
-    failures = []
-    with redirect_stdout(io.StringIO()):  # the student has already seen what the answer prints
-        for inputs in draw(exercise, example.ShortNumbers(rng.bit_generator)):
-            wanted = attempt(exercise, exercise.right, inputs)
-            if not wanted.error and first_fault(exercise, got := attempt(exercise, answer, inputs, wanted), wanted):
-                failures.append(Trial(inputs, wanted, got))
-    return failures
-
-
-def where_it_stopped(exercise: Exercise, answer: Any, trial: Trial) -> list[str]:
+def where_it_stopped(trial: Trial) -> list[str]:
     """The student's line, if there was an exception, and the shapes."""
-    arguments, line = _arguments(exercise, answer, trial), students_line(exercise, answer, trial)
+    arguments, line = trial.arguments, trial.got.line
     lines = line.explain(arguments) if line else []
     if trial.got.error and not line:
         lines.append("That happened as the check called your answer, or read its result. Compare both with the task.")
     return [*lines, f"The arguments: {errors.shapes(arguments)}."] if arguments else lines
 
 
-def _example(exercise: Exercise, answer: Any, trial: Trial) -> list[str]:
+def _example(exercise: Exercise, trial: Trial) -> list[str]:
     """The input, as code where that is possible, with the wanted and the given values of the first wrong result."""
     failing_inputs[exercise.name] = trial.inputs
-    arguments = _arguments(exercise, answer, trial)
+    arguments = trial.arguments
     written = example.assignments(arguments)
     too_long = written.count("\n") >= _MOST_LINES
     lines = ["", "The smallest input on which it failed:"]
@@ -151,9 +133,9 @@ def _example(exercise: Exercise, answer: Any, trial: Trial) -> list[str]:
         names = ", ".join(arguments) if len(arguments) > 1 else f"[{''.join(arguments)}]"
         code = f'from lessons.exercise import failing_inputs\n{names} = failing_inputs["{exercise.name}"]'
         lines += ["To get this input, run the check and then these lines:", _indent(code)]
-    if not trial.got.error:
+    if not trial.got.error and sum(value.size for value in trial.got.values) < 10_000:
         name, wanted, got = _first_wrong_result(exercise, trial)
-        values = example.assignments({"wanted": wanted, "yours": got}, digits=6)
+        values = example.assignments({"wanted": wanted, "yours": got})
         if values.count("\n") < 2 * _MOST_LINES:
             lines += [f"On that input, {name}:", _indent(values)]
     return lines
@@ -170,20 +152,3 @@ def _first_wrong_result(exercise: Exercise, trial: Trial) -> tuple[str, Any, Any
 
 def _indent(text: str) -> str:
     return textwrap.indent(text, "    ")
-
-
-def _arguments(exercise: Exercise, answer: Any, trial: Trial) -> dict[str, Any]:
-    """The inputs, under the names that the student's function has for them, or else under the check's names."""
-    for function, skip in [(answer, 0), (exercise.right, 0)] if exercise.use is call_directly else [(exercise.use, 1)]:
-        with suppress(TypeError, ValueError):  # not everything that can be called has a signature
-            parameters = list(inspect.signature(function).parameters.values())[skip : skip + len(trial.inputs)]
-            names = [parameter.name for parameter in parameters if parameter.kind < parameter.VAR_POSITIONAL]
-            if len(names) == len(trial.inputs):
-                return dict(zip(names, trial.inputs))
-    return {f"input_{number}": value for number, value in enumerate(trial.inputs, 1)}
-
-
-def students_line(exercise: Exercise, answer: Any, trial: Trial) -> errors.Line | None:
-    # A teacher may define an exercise and try an answer in one notebook.
-    checker = [names for names in own_names(exercise) if names is not getattr(answer, "__globals__", None)]
-    return errors.students_line(trial.got.error, checker) if trial.got.error else None

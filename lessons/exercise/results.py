@@ -1,13 +1,9 @@
 """Take an answer's result apart into arrays, and say how one array differs from the right one."""
 
-from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
 from typing import Any
 
 import numpy as np
-
-_MOST_ITEMS = 1000  # that are read from a generator, which may have no end
 
 
 def parts(value: Any, path: str = "") -> list[tuple[str, Any]]:
@@ -21,8 +17,6 @@ def parts(value: Any, path: str = "") -> list[tuple[str, Any]]:
 
 def in_containers_of(wanted: Any, got: Any) -> Any:
     """Put the result in the containers that the right answer uses, where it fits them. No number changes."""
-    if isinstance(got, Iterator):
-        got = list(islice(got, _MOST_ITEMS))
     if isinstance(wanted, dict):
         if isinstance(got, dict) and got.keys() == wanted.keys():
             return {key: in_containers_of(wanted[key], got[key]) for key in wanted}
@@ -47,7 +41,7 @@ def _shape(items: tuple | list) -> tuple[int, ...] | None:
 
 def difference(name: str, got: np.ndarray, wanted: np.ndarray, rtol: float, atol: float) -> str:
     """The first difference, in words. Empty if there is none."""
-    if got.shape != wanted.shape and got.tolist() is not None:
+    if got.shape != wanted.shape and (got.ndim or got.item() is not None):
         return f"{name} has shape {got.shape}, but should have shape {wanted.shape}."
     if wanted.dtype.kind not in "biuf" or got.dtype.kind not in "biuf":
         if got.tolist() == wanted.tolist():

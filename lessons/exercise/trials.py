@@ -1,15 +1,15 @@
 """What an exercise is, and how an answer is run on its inputs and compared with the right one."""
 
-import copy
 import inspect
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from lessons.exercise import calls, results
+from lessons.exercise import results
+from lessons.exercise.errors import Line
+from lessons.exercise.running import Ask, Outcome, attempt, examine, parameters
 
 RANDOM_TRIALS = 8
 
@@ -20,7 +20,7 @@ def call_directly(answer: Callable, *inputs: Any) -> Any:
 
 @dataclass(frozen=True)
 class Exercise:
-    """See "The checks" in docs/writing-lessons.md for an example of each field."""
+    """See "The checks" in docs/teaching.md for an example of each field."""
 
     name: str  # also the name of the function or class that the student writes
     _: KW_ONLY
@@ -36,43 +36,45 @@ class Exercise:
     atol: float = 1e-8
 
 
-class Outcome(NamedTuple):
-    """What one answer did with one set of inputs."""
-
-    result: Any
-    values: list[np.ndarray]  # the parts of the result
-    error: BaseException | None
-    changed_inputs: list[int]  # the places of the arguments in which it changed an array
-
-
 class Trial(NamedTuple):
-    inputs: tuple
+    arguments: dict[str, Any]  # the inputs, under the student's names for them or else under the check's
     wanted: Outcome
     got: Outcome
 
-
-def draw(exercise: Exercise, rng: np.random.Generator) -> list[tuple]:
-    return [*(exercise.inputs(rng) for _ in range(RANDOM_TRIALS)), *exercise.edge_cases(rng)]
-
-
-def attempt(exercise: Exercise, answer: Any, inputs: tuple, wanted: Outcome | None = None) -> Outcome:
-    given = copy.deepcopy(inputs)
-    try:
-        with warnings.catch_warnings(action="ignore"):  # an overflow shows in the values
-            result = exercise.use(answer, *given)
-            result = results.in_containers_of(wanted.result, result) if wanted else result
-            values = [np.array(part) for _, part in results.parts(result)]
-    except (Exception, SystemExit) as error:
-        return Outcome(None, [], error, [])
-    changed = [place for place, pair in enumerate(zip(inputs, given)) if _an_array_changed(*pair)]
-    return Outcome(result, values, None, changed)
+    @property
+    def inputs(self) -> tuple:
+        return tuple(self.arguments.values())
 
 
-def _an_array_changed(before: Any, after: Any) -> bool:
-    return any(
-        isinstance(old, np.ndarray) and old.tobytes() != np.asarray(new).tobytes()
-        for (_, old), (_, new) in zip(results.parts(before), results.parts(after))
-    )
+class Answer(NamedTuple):
+    """The student's answer to an exercise. It may be in another process."""
+
+    exercise: Exercise
+    ask: Ask
+    parameters: list[str]
+
+    def run(self, inputs: tuple, wanted: Outcome, mode: str = "") -> Trial:
+        exercise, use = self.exercise, self.exercise.use
+        functions = exercise.inputs, exercise.edge_cases, use, exercise.right, *exercise.slips.values()
+        modules = [function.__globals__ for function in functions if inspect.isfunction(function)]
+        checker = {module.get("__name__"): module.get("__file__") for module in modules}
+        got = Outcome(*self.ask(examine, exercise.name, use, exercise.forbidden, checker, inputs, mode))
+        got = got._replace(line=Line(*got.line) if got.line else None)
+
+        choices = [self.parameters, parameters(exercise.right)] if use is call_directly else [parameters(use)[1:]]
+        choices.append([f"input_{place + 1}" for place in range(len(inputs))])
+        names = next(names for names in choices if len(set(names)) >= len(inputs))
+        return Trial(dict(zip(names, inputs)), wanted, _like(wanted, got))
+
+
+def _like(wanted: Outcome, got: Outcome) -> Outcome:
+    return got._replace(result=results.in_containers_of(wanted.result, got.result))
+
+
+def draw(exercise: Exercise, rng: np.random.Generator) -> list[tuple[tuple, Outcome]]:
+    """The random inputs and then the edge cases, each with what the right answer does."""
+    cases = [*(exercise.inputs(rng) for _ in range(RANDOM_TRIALS)), *exercise.edge_cases(rng)]
+    return [(inputs, attempt(exercise.use, exercise.right, inputs)) for inputs in cases]
 
 
 def result_names(exercise: Exercise, wanted: Outcome) -> list[str]:
@@ -94,7 +96,7 @@ def compare(exercise: Exercise, got: Outcome, wanted: Outcome) -> dict[str, str]
 def first_fault(exercise: Exercise, got: Outcome, wanted: Outcome) -> str:
     """The first difference, in one line. Empty if there is none."""
     if got.error:
-        return f"your answer raised {type(got.error).__name__}: {' '.join(str(got.error).split()):.240}"
+        return f"your answer raised {got.error}"
     if got.result is None and wanted.result is not None:
         return "your answer returned None. Is the `return` missing?"
     if len(got.values) != len(wanted.values):
@@ -106,19 +108,12 @@ def first_fault(exercise: Exercise, got: Outcome, wanted: Outcome) -> str:
 def known_slip(exercise: Exercise, trials: list[Trial]) -> str:
     """The message of a slip that goes wrong on these trials exactly as the answer does. Empty if there is none."""
 
-    def alike(got: Outcome, other: Outcome) -> bool:
-        return (
-            repr(got.error) == repr(other.error) if got.error or other.error else not first_fault(exercise, got, other)
-        )
+    def alike(trial: Trial, slip: Any) -> bool:
+        got, other = trial.got, _like(trial.wanted, attempt(exercise.use, slip, trial.inputs))
+        return got.error == other.error if got.error or other.error else not first_fault(exercise, got, other)
 
     if any(first_fault(exercise, trial.got, trial.wanted) for trial in trials):
         for message, slip in exercise.slips.items():
-            if all(alike(got, attempt(exercise, slip, inputs, wanted)) for inputs, wanted, got in trials):
+            if all(alike(trial, slip) for trial in trials):
                 return message
     return ""
-
-
-def own_names(exercise: Exercise) -> list[calls.Names]:
-    """The global names of the files that define the exercise."""
-    functions = exercise.inputs, exercise.edge_cases, exercise.use, exercise.right, *exercise.slips.values()
-    return [function.__globals__ for function in functions if inspect.isfunction(function)]

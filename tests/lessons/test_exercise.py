@@ -98,17 +98,22 @@ def test_edge_cases_are_tried_in_every_check():
     assert judge(exercise, lambda x: np.tanh(x)).passed
 
 
-def test_a_retired_exercise_is_checked_but_not_set(tmp_path, monkeypatch, capsys):
-    path = tmp_path / "01_signs.py"
-    path.write_text(
-        "from lessons import Exercise\n"
-        'EXERCISES = [Exercise("new", inputs=lambda rng: (1,), right=lambda x: x)]\n'
-        'RETIRED = [Exercise("old", inputs=lambda rng: (1,), right=lambda x: -x)]\n'
+@pytest.mark.parametrize(("shift", "tiny"), [(False, 0), (True, 1e-12), (True, 3e-8)])
+def test_a_right_but_unstable_answer_is_told_so_and_shown_where_it_fails(shift, tiny):
+    def loss(x):
+        e = np.exp(x - shift * x.max())
+        return -np.log(e[0] / e.sum() + tiny), e / e.sum()
+
+    exercise = Exercise(
+        "loss",
+        inputs=lambda rng: (rng.uniform(0, 0.2, 2),),
+        edge_cases=lambda rng: [(np.array([9.0, 0.0]),), (np.array([0.0, 2000.0]),)],
+        right=lambda x: (np.logaddexp(*x) - x[0], np.exp(x - np.logaddexp(*x))),
+        results=["L", "p"],
     )
-    monkeypatch.setattr(checks, "files", lambda: {"01_signs": path})
-    lessons.check("old", lambda x: 0 - x)
-    assert capsys.readouterr().out.startswith("✓ old")
-    assert [exercise.name for exercise in checks.load(path)] == ["new"]
+    message = judge(exercise, loss, seed=0).message
+    assert message.startswith("it is right on ordinary inputs") and "Wrong:" not in message
+    assert "x = np.array([0.0, 2000.0])" in message
 
 
 def product_backward(X, W, dY):
