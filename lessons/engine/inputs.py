@@ -114,7 +114,9 @@ def ids(repeated: bool, axes: int = 1) -> Inputs:
 def layer_norm(axes: int, eps: float = 1e-5) -> Inputs:
     def inputs(rng: Generator) -> tuple:
         width = rng.integers(3, 5)
-        return numbers(rng, *sizes(rng, axes - 1), width), numbers(rng, width), numbers(rng, width), eps
+        x = numbers(rng, *sizes(rng, axes - 1), width)
+        x[..., 0] = 2  # larger than the others, so that no row has the variance 0
+        return x, numbers(rng, width), numbers(rng, width), eps
 
     return inputs
 

@@ -33,6 +33,8 @@ def _backward(make: Inputs, advice: str, slow: bool = False) -> Property:
 
 _CHAIN_RULE = "Remember to multiply by the upstream gradient."
 _MANY_AXES = "`.T` reverses all the axes. Use `swapaxes(-1, -2)`, and the axis -1."
+_ORDER = "Check the order: the root is first, and each Tensor comes after every op that used it."
+_RESHAPE = "Check each `reshape`: it keeps the order of the elements, so moving an axis needs `transpose`."
 _PAD_FIRST = "Pad first, and then count the windows."
 _UNBROADCAST = "Pass each gradient through `unbroadcast`, with the shape of its own input."
 _SHIFT = "exp overflows, or log gets 0. Subtract the largest value of each row first"
@@ -48,6 +50,7 @@ ERRORS = {
     "'memoryview'|'numpy.ndarray' object has no attribute '(inputs|grad)'": "An array was used where a Tensor belongs.",
     "unsupported operand.*'Linear'|'Linear' object has no attribute": "A layer is called like a function: `self.W(v)`.",
     "the name `nn` is not defined": "This file imports only NumPy. Write `Tensor(…)` in place of `nn.record(…)`.",
+    "KeyError: <my_engine.Tensor": f"A Tensor was looked up before it had a gradient. {_ORDER}",
     "truth value of an array": "Test for None with `is None`, not with `== None` or `if x.grad`.",
 }
 
@@ -55,16 +58,17 @@ PROPERTIES: dict[int, list[Property]] = {
     2: [
         _backward(
             inputs.program("y = a * b"),
-            "Start from `upstream`, call `root.backward_fn` with it, and store each result in its leaf's `.grad`.",
+            f"{_ORDER} Call `root.backward_fn` with `upstream`, and store each result in its leaf's `.grad`.",
         ),
-        _backward(inputs.program("y = a * b * 3 * 2"), "Go on through the inputs of the inputs, down to the leaves."),
+        _backward(inputs.program("y = a * b * 3 * 2"), f"{_ORDER} Go on through the inputs of the inputs."),
         _backward(
             inputs.program("y = a * a * b", "y = a * b * a"),
-            "A Tensor that is used twice gets the sum of both gradients. Does the second one replace the first?",
+            "A Tensor that is used twice gets the sum of both gradients. Does the second one replace the first?"
+            f" Or do you reach that Tensor too early? {_ORDER}",
         ),
         _backward(
             inputs.program("c = a + b; y = c * 2 * c", "c = a + b; y = c * (c * 2)", "c = a + b; y = c * c"),
-            "Call each `backward_fn` once, and only when every op that used its Tensor has added its gradient.",
+            f"Call each `backward_fn` once, when its Tensor's gradient is complete. {_ORDER}",
         ),
         _backward(
             inputs.program("y = (a + b) + a", "y = a + (a + b)", "c = a * 2; y = (c + b) + c", "y = (a + b) + a * 2"),
@@ -76,9 +80,9 @@ PROPERTIES: dict[int, list[Property]] = {
         ),
         _backward(
             inputs.program("c = a * b; y = c * 2 + c * c", "c = a * b; y = c * c + c * 2"),
-            "In `c * c`, one op uses c twice. Wait for both of these gradients, and for those of c's other uses.",
+            f"{_ORDER} In `c * c`, one op uses c twice: wait for both gradients, and for those of c's other uses.",
         ),
-        _backward(inputs.random_program, "Check the order: a Tensor must come after every op that used it."),
+        _backward(inputs.random_program, _ORDER),
         _backward(
             inputs.program("y = a\nfor _ in range(4000): y = y + b"),
             "This graph is too deep for recursion. Keep a list of the Tensors that you have not visited yet.",
@@ -185,11 +189,7 @@ PROPERTIES: dict[int, list[Property]] = {
     6: [
         Property("Adam", trials.adam, make, results, advice)
         for make, results, advice in [
-            (
-                inputs.adam(1, 1),
-                "p",
-                "Assign the new value to `p.data`. In the first step, correct m and v with t = 1.",
-            ),
+            (inputs.adam(1, 1), "p", "Check the signs: subtract the step from `p.data`. The first step has t = 1."),
             (inputs.adam(1, 1, eps=0.5), "p", "Add self.eps outside the square root of the corrected v."),
             (inputs.adam(1, 3), "p", "Store m, v and t for the next step. Store the moments before the correction."),
             (inputs.adam(2, 2), "p0, p1", "Each parameter has its own m, v and t."),
@@ -210,12 +210,12 @@ PROPERTIES: dict[int, list[Property]] = {
             trials.layer_norm,
             "dx, dweight, dbias",
             (
-                inputs.layer_norm(1),
+                inputs.layer_norm(1, eps=0.0),  # the place of eps is tried by the next case
                 "The variance divides by the width, not by the width − 1. Then scale, and add the bias.",
                 "x reaches the output by three paths: directly, through the mean, and through the variance."
                 " dweight and dbias must have the shape of the weight.",
             ),
-            (inputs.layer_norm(1, eps=0.5), "eps goes inside the square root.", "Use the same σ as in the output."),
+            (inputs.layer_norm(1, eps=0.5), "eps goes inside the square root.", "Divide by √(variance + eps) too."),
             (
                 inputs.layer_norm(3),
                 "Take the mean and the variance along axis -1, with keepdims=True.",
@@ -266,7 +266,7 @@ PROPERTIES: dict[int, list[Property]] = {
         (
             inputs.attention(2),
             "Divide the scores by the square root of the width of q, and take the softmax over the keys.",
-            "dq and dk need the factor 1 / √d too, and dk needs the transpose of dS.",
+            "dq and dk need the factor 1 / √D too, and dk needs the transpose of dS.",
         ),
         (inputs.attention(4), _MANY_AXES, _MANY_AXES),
         (
@@ -286,14 +286,14 @@ PROPERTIES: dict[int, list[Property]] = {
         "dx, dweight, dbias",
         (
             inputs.conv2d(),
-            "Do not flip the filter, and add the bias. A filter need not be square, nor a picture.",
+            f"Do not flip the filter, and add the bias. Filters and pictures need not be square. {_RESHAPE}",
             "A pixel that is in several windows gets the sum of their gradients: use `+=`."
             " Also, the slice `p:-p` is empty when p is 0.",
         ),
         (
             inputs.conv2d(channels=True),
-            "Sum over the input's channels. The bias belongs to axis 1 of the output.",
-            "dweight and dbias are sums over the whole batch, and dx is a sum over the filters.",
+            f"{_RESHAPE} The output is (N, O, i, j), and is a sum over the channels. The bias belongs to its axis 1.",
+            f"{_RESHAPE} dweight and dbias are sums over the whole batch, and dx is a sum over the filters.",
         ),
         (
             inputs.conv2d(strided=True),

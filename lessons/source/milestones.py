@@ -1,8 +1,8 @@
-"""Three models that train on your own engine, my_engine.py.
+"""Three models that train on your own engine, my_engine.py. In a cell of a notebook:
 
-    python milestones.py classifier      needs pieces 2 to 6
-    python milestones.py team            needs pieces 2 to 10
-    python milestones.py gpt             needs pieces 2 to 9; lesson 16 explains it
+    !python milestones.py classifier      needs pieces 2 to 6
+    !python milestones.py team            needs pieces 2 to 10
+    !python milestones.py gpt             needs pieces 2 to 9; lesson 16 explains it
 
 Each one trains twice: on your engine, and then on the course's engine, `nn`. The code
 is the same, because it gets the engine as an argument. Each takes a minute or two.
@@ -194,8 +194,8 @@ if __name__ == "__main__":
         try:
             result, reached[engine] = milestone(engine)
         except NotImplementedError:
-            sys.exit("A piece is not written yet. See which: python -m lessons engine")
+            sys.exit("A piece is not written yet. See which: lessons.check_engine()")
         print(f"  {result}, in {time.perf_counter() - start:.0f} s")
     if not reached[my_engine]:
-        sys.exit("Your engine missed the goal. Check it: python -m lessons engine")
+        sys.exit("Your engine missed the goal. Check it: lessons.check_engine()")
     print("Your engine has reached this milestone.")

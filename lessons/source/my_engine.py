@@ -1,10 +1,11 @@
 """Your own engine. After each of lessons 2 to 10, write that lesson's piece.
 
-    python -m lessons engine              shows which pieces pass
-    python -m lessons engine --take 3     puts in our piece 3, if you cannot finish it
-    python milestones.py classifier       trains a model on this engine
+Save this file, and run these in a cell of a notebook:
 
-In a notebook, `lessons.check_engine()` shows which pieces pass. Save this file first.
+    lessons.check_engine()                 shows which pieces pass
+    !python -m lessons engine --take 3     puts in our piece 3, if you cannot finish it
+    !python milestones.py classifier       trains a model on this engine
+
 Each piece is checked together with our version of the other pieces, so a mistake in
 one piece does not affect the others. Import only NumPy, and keep the lines that start
 with `# ====`. As in the lessons, `dx` is the gradient of the loss with respect to `x`.
@@ -50,17 +51,44 @@ class Tensor:
 
     __radd__, __rmul__ = __add__, __mul__
 
+    def __neg__(self):
+        return self * -1
+
     def __sub__(self, other):
         return self + other * -1
 
     def __rsub__(self, other):
-        return self * -1 + other
+        return -self + other
 
-    def __truediv__(self, number):
-        return self * (1 / number)
+    def __pow__(self, n):
+        """y = x^n for a number n, so dx = dy n x^(n - 1)."""
+
+        def backward_fn(dy):
+            return (dy * n * self.data ** (n - 1) if n else np.zeros(self.shape),)
+
+        return Tensor(self.data**n, (self,), backward_fn)
+
+    def __truediv__(self, other):
+        return self * (1 / other)
+
+    def __rtruediv__(self, other):
+        return self**-1 * other
 
     def __matmul__(self, other):
         return matmul(self, other if isinstance(other, Tensor) else Tensor(other))
+
+    def sum(self, axis=None, keepdims=False):
+        """Each element gets the gradient of the sum that it went into."""
+        y = self.data.sum(axis, keepdims=True)
+
+        def backward_fn(dy):
+            return (np.reshape(dy, y.shape) * np.ones(self.shape),)
+
+        return Tensor(y if keepdims else y.squeeze(axis), (self,), backward_fn)
+
+    def mean(self, axis=None, keepdims=False):
+        total = self.sum(axis, keepdims)
+        return total * (total.data.size / self.data.size)
 
     def reshape(self, *shape):
         def backward_fn(dy):
@@ -310,14 +338,14 @@ def layer_norm(x, weight, bias, eps=1e-5):
     x may have any number of axes. `unbroadcast` helps with dweight and dbias.
     """
     # BEGIN SOLUTION
-    sigma = np.sqrt(x.data.var(-1, keepdims=True) + eps)
-    x_hat = (x.data - x.data.mean(-1, keepdims=True)) / sigma
+    s = np.sqrt(x.data.var(-1, keepdims=True) + eps)
+    x_hat = (x.data - x.data.mean(-1, keepdims=True)) / s
 
     def backward_fn(dy):
         dx_hat = dy * weight.data
         through_mean = dx_hat.mean(-1, keepdims=True)
-        through_sigma = x_hat * (dx_hat * x_hat).mean(-1, keepdims=True)
-        dx = (dx_hat - through_mean - through_sigma) / sigma
+        through_s = x_hat * (dx_hat * x_hat).mean(-1, keepdims=True)
+        dx = (dx_hat - through_mean - through_s) / s
         return dx, unbroadcast(dy * x_hat, weight.shape), unbroadcast(dy, bias.shape)
 
     return Tensor(weight.data * x_hat + bias.data, (x, weight, bias), backward_fn)
@@ -383,9 +411,9 @@ class GRU(Module):
 
 
 def attention(q, k, v, mask=None):
-    """Y = softmax(Q K^T / sqrt(d)) V. Use your ops, or write its backward function.
+    """Y = softmax(Q K^T / sqrt(D)) V. Use your ops, or write its backward function.
 
-    q is (..., queries, d), k is (..., keys, d) and v is (..., keys, width). The mask
+    q is (..., queries, D), k is (..., keys, D) and v is (..., keys, D_v). The mask
     is a NumPy array of booleans that broadcasts to (..., queries, keys). True means
     "may attend", and every query may attend to at least one key. To mask a Tensor of
     scores, add `np.where(mask, 0, -np.inf)` to it.

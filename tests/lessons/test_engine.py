@@ -1,6 +1,7 @@
 """The student's own engine: our solution, the checks of the pieces, and the milestones."""
 
 import ast
+import re
 import runpy
 import subprocess
 import sys
@@ -78,7 +79,7 @@ def test_our_piece_gives_the_values_and_gradients_of_nn(piece, monkeypatch):
     monkeypatch.setattr("lessons.engine.trials._watch_graph", lambda *_: None)  # nn's graph has another form
     operators = {"add": nn.Tensor.__add__, "multiply": nn.Tensor.__mul__, "matmul": nn.Tensor.__matmul__}
     oracle = SimpleNamespace(**vars(nn) | operators | {"Tensor": AnyTensor("Tensor", (), {}), "GRU": NnGRU})
-    ours, rng = file.load(SOLVED, "ours", piece)[0], np.random.default_rng(0)
+    ours, rng = file.load(SOLVED, "ours", [])[0], np.random.default_rng(0)
     for wanted in PROPERTIES[piece]:
         if wanted.function != "unbroadcast" and "whether" not in wanted.results:
             for _ in range(4):
@@ -89,11 +90,41 @@ def test_our_piece_gives_the_values_and_gradients_of_nn(piece, monkeypatch):
 
 
 def test_our_backward_pass_on_a_shared_node():
-    ours = file.load(SOLVED, "ours", 2)[0]
+    ours = file.load(SOLVED, "ours", [])[0]
     a, b = ours.Tensor(2), ours.Tensor(3)
     c, d = a + b, a * b
     (c + d + c * d).backward()
     assert (a.grad, b.grad) == (25, 19)
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "(-a).sum() + b.mean()",
+        "a.sum(1, keepdims=True) * a.mean((0, 2))[:, None]",
+        "a.mean(-1, keepdims=True) - a.sum(0)",
+        "a**3 + b**-2 + a**0 + (b * b) ** 0.5",
+        "a / b + 2 / b + a / 4 + np.ones(4) / b",
+    ],
+)
+def test_the_supplied_ops_give_the_values_and_gradients_of_nn(formula):
+    rng, found = np.random.default_rng(0), []
+    arrays = inputs.numbers(rng, 2, 3, 4), inputs.numbers(rng, 1, 4)
+    for Tensor in (file.load(SOLVED, "ours", [])[0].Tensor, AnyTensor("Tensor", (), {})):
+        a, b = map(Tensor, arrays)
+        y = eval(formula)
+        (y * y + (a * b).sum()).sum().backward()
+        found.append((y.data, a.grad, b.grad))
+    for got, wanted in zip(*found):
+        np.testing.assert_allclose(got, wanted, strict=True)
+
+
+@pytest.mark.slow
+def test_an_engine_without_the_supplied_ops_that_no_piece_needs_passes():
+    """The first engines that were handed out had none of these."""
+    text = re.sub(r"(?s)    def (sum|mean|__neg__|__pow__|__rtruediv__)\(.*?\n(?=    def )", "", SOLVED)
+    text = changed("-self + other", "self * -1 + other", text)
+    assert "def mean" not in text and all(verdict(text, name).passed for name in PIECES)
 
 
 RECURSIVE = """def backward(root, upstream):
@@ -137,7 +168,25 @@ DISTINCT_USES = """def backward(root, upstream):
 
 def unused(root, upstream):"""
 IN_PLACE = "if x in grads: grads[x] += dx\n            else: grads[x] = dx"
+NEWEST_FIRST = (
+    "for y in sorted(found, key=lambda y: -y.born):  # after every op that used it\n        dy = grads.pop(y)"
+)
+DEPTH_FIRST = """order, stack = [], [root]
+    while stack:
+        order += [] if (y := stack.pop()) in order else [y]
+        stack += y.inputs
+    for y in order:
+        dy = grads.get(y, 0)"""
+WINDOWS = 'y = np.einsum("ncijuv,ocuv->noij", windows, weight.data, optimize=True)'
+NOT_TRANSPOSED = WINDOWS + "\n    y = y.transpose(0, 2, 3, 1).reshape(y.shape)"
+STD_PLUS_EPS = "np.sqrt(x.data.var(-1, keepdims=True) + eps)", "x.data.std(-1, keepdims=True) + eps"
 MISTAKES = [
+    ("backward", "-y.born", "y.born", "before it had a gradient. Check the order"),
+    ("backward", NEWEST_FIRST, "for y in sorted(found, key=lambda y: y.born):\n        dy = grads.get(y, 0)", "order"),
+    ("backward", NEWEST_FIRST, DEPTH_FIRST, "Check the order"),
+    ("adam", "p.data - self.lr", "p.data + self.lr", "Check the signs"),
+    ("embedding_and_norm", *STD_PLUS_EPS, "eps goes inside"),
+    ("convolution", WINDOWS, NOT_TRANSPOSED, "needs `transpose`"),
     ("backward", "grads[x] = grads.get(x, 0) + dx", "grads[x] = dx", "replace the first"),
     ("backward", "grads[x] = grads.get(x, 0) + dx", IN_PLACE, "g = g + dx"),
     ("backward", "dy if y.grad is None else y.grad + dy", "dy", "second backward pass"),
@@ -170,7 +219,7 @@ MISTAKES = [
     ("adam", "np.sqrt(v_hat) + self.eps", "np.sqrt(v_hat + self.eps)", "outside the square root"),
     ("adam", "beta2 ** self.t[i]", "beta2 ** max(self.t)", "not even t"),
     ("embedding_and_norm", "np.add.at(dweight, ids, dy)", "dweight[ids] += dy", "np.add.at"),
-    ("embedding_and_norm", " - through_sigma)", ")", "three paths"),
+    ("embedding_and_norm", " - through_s)", ")", "three paths"),
     ("gru", "return (1 - z) * h + z * h_hat", "return z * h + (1 - z) * h_hat", "z multiplies the new candidate"),
     ("gru", "self.step(h, x[:, t])", "self.step(Tensor(h.data), x[:, t])", "back through time"),
     ("attention", "np.sqrt(q.shape[-1])", "np.sqrt(v.shape[-1])", "width of q"),
@@ -264,7 +313,7 @@ def test_a_milestone_is_reached_on_both_engines(milestone, path):
 def test_a_milestone_uses_the_students_engine_alone(path, monkeypatch, capsys):
     """With a wrong sign in Adam, the goal is missed."""
     path.write_text(changed("p.data - self.lr", "p.data + self.lr"), "utf-8")
-    monkeypatch.setitem(sys.modules, "my_engine", file.load(path.read_text("utf-8"), "my_engine.py", 6)[0])
+    monkeypatch.setitem(sys.modules, "my_engine", file.load(path.read_text("utf-8"), "my_engine.py", [])[0])
     monkeypatch.setattr(sys, "argv", ["milestones.py", "classifier"])
     with pytest.raises(SystemExit, match="missed the goal"):
         runpy.run_path(str(file.SOURCES / "milestones.py"), run_name="__main__")
