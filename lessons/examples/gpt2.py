@@ -12,6 +12,7 @@ import time
 
 import numpy as np
 
+import nn
 from data.errors import InputError
 from data.files import from_system
 from lessons.examples.gpt import sample
@@ -22,12 +23,18 @@ from models.workshop.settings import COUNT, number
 
 
 def write(arguments: argparse.Namespace) -> str:
+    try:
+        device = nn.use(arguments.device)
+    except RuntimeError as error:
+        raise InputError(f"--device cuda: {error}") from None
     if arguments.model == checkpoint.DEFAULT:
         say(f"Loading {arguments.model}. The first time, this downloads 355 MB.")
     model, tokeniser = checkpoint.load(arguments.model)
-    end = tokeniser.special[checkpoint.END_OF_TEXT]
     prompt = tokeniser.encode(arguments.prompt)
-    unread = prompt or [end]  # in GPT-2's training, every text came after this token
+    # In the model's training, every text came after a special token.
+    unread = prompt or [i for i in tokeniser.starts if i in tokeniser.tokens]
+    if not unread:
+        raise InputError("this model has no token that starts a text: give a prompt")
     if len(unread) + arguments.tokens > model.context:
         raise InputError(
             f"the prompt has {len(unread):,} tokens and --tokens is"
@@ -38,12 +45,12 @@ def write(arguments: argparse.Namespace) -> str:
     written, start = [], time.perf_counter()
     for _ in range(arguments.tokens):
         token = sample(cache.read(unread), arguments.temperature, arguments.top_k, rng)
-        if token == end:
+        if token in tokeniser.ends:
             break
         written.append(token)
         unread = [token]
     speed = len(written) / (time.perf_counter() - start)
-    say(f"{len(written)} tokens, {speed:.1f} a second")
+    say(f"{len(written)} tokens, {speed:.1f} a second (device: {device})")
     return tokeniser.decode(prompt + written)
 
 
@@ -60,6 +67,9 @@ def main(argv: list[str] | None = None) -> None:
     add("--temperature", type=number(float, 0), default=0.8, help="0 is greedy")
     add("--top-k", type=COUNT, default=40, help="draw from this many likeliest tokens")
     add("--seed", type=number(int, 0), default=0, help="another gives another text")
+    add(
+        "--device", choices=["auto", "cpu", "cuda"], default="auto", help="where to run"
+    )
     try:
         show(write(parser.parse_args(argv)))
     except (InputError, OSError) as error:

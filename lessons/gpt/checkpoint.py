@@ -13,7 +13,9 @@ from lessons.gpt.bpe import Tokeniser
 
 DEFAULT = "distilbert/distilgpt2"
 END_OF_TEXT = "<|endoftext|>"
-_FILES = ["config.json", "model*.safetensors", "tokenizer.json", "vocab.json", "merges.txt"]
+_WEIGHTS, _INDEX = "model.safetensors", "model.safetensors.index.json"  # a large model comes in several files
+_CONFIGS = ["config.json", "generation_config.json"]  # the second is optional, and overrides the first
+_FILES = [*_CONFIGS, _WEIGHTS, _INDEX, "model-*-of-*.safetensors", "tokenizer.json", "vocab.json", "merges.txt"]
 
 # Their name for each of our layers.
 LAYERS = {"tokens": "wte", "positions": "wpe", "norm": "ln_f", "blocks": "h", "norm_1": "ln_1", "norm_2": "ln_2"}
@@ -44,6 +46,7 @@ def load(name: str | Path = DEFAULT) -> tuple[GPT, Tokeniser]:
         folder = _download(str(name))
     try:
         model, tokeniser = _model(folder), _tokeniser(folder)
+        tokeniser.starts, tokeniser.ends = (_named_ids(folder, key, tokeniser) for key in ("bos", "eos"))
     except KeyError as error:
         raise InputError(f"{name}: is not a whole GPT-2 checkpoint: it lacks {error}") from None
     except (ValueError, TypeError, AttributeError) as error:
@@ -58,16 +61,24 @@ def _model(folder: Path) -> GPT:
     for setting, allowed in _SETTINGS.items():
         if config.get(setting, allowed[0]) not in allowed:
             raise ValueError(f"its {setting} is {config[setting]!r}, not {allowed[0]!r}")
-    files = sorted(folder.glob("model*.safetensors"))  # a large model comes in several files
-    if not files:
-        raise ValueError("it has no model.safetensors. A .bin file can run code when it is opened, so it is not read")
-    theirs = {name.removeprefix("transformer."): array for file in files for name, array in nn.load(file).items()}
+    theirs = {name.removeprefix("transformer."): array for name, array in _weights(folder).items()}
+    if "lm_head.weight" in theirs and not np.array_equal(theirs["lm_head.weight"], theirs["wte.weight"]):
+        raise ValueError("its lm_head.weight differs from its wte.weight, and our GPT ties the two")
     (vocabulary, width), (context, _) = theirs["wte.weight"].shape, theirs["wpe.weight"].shape
     if config["n_head"] < 1 or width % config["n_head"] or f"h.{config['n_layer']}.ln_1.weight" in theirs:
         raise ValueError("n_head or n_layer in config.json does not fit the weights")
     model = GPT(vocabulary, context, width, config["n_head"], config["n_layer"])
     model.load_state_dict({name: _our_weight(name, theirs) for name, _ in model.named_parameters()})
     return model
+
+
+def _weights(folder: Path) -> dict[str, np.ndarray]:
+    if (folder / _WEIGHTS).exists():
+        return nn.load(folder / _WEIGHTS)
+    if not (folder / _INDEX).exists():
+        raise ValueError(f"it has no {_WEIGHTS}. A .bin file can run code when it is opened, so it is not read")
+    files = sorted(set(read_json(folder / _INDEX)["weight_map"].values()))
+    return {name: array for file in files for name, array in nn.load(folder / file).items()}
 
 
 def _our_weight(name: str, theirs: dict[str, np.ndarray]) -> np.ndarray:
@@ -96,6 +107,14 @@ def _tokeniser(folder: Path) -> Tokeniser:
         [(_bytes(left), _bytes(right)) for left, right in pairs],
         special,
     )
+
+
+def _named_ids(folder: Path, kind: str, tokeniser: Tokeniser) -> list[int]:
+    """The setting bos_token_id or eos_token_id, each of which can be one id, several, or none."""
+    ids: Any = tokeniser.special[END_OF_TEXT]
+    for file in filter(Path.exists, (folder / name for name in _CONFIGS)):
+        ids = read_json(file).get(f"{kind}_token_id", ids)
+    return [] if ids is None else [int(number) for number in np.ravel(ids)]
 
 
 def _bytes(token: str) -> bytes:

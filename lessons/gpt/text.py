@@ -1,6 +1,8 @@
 """A text to train a character model on, and the baseline that the model must beat."""
 
 import re
+from collections import Counter
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -41,8 +43,9 @@ def encode_and_split(file: str | Path | None = None) -> tuple[list[str], np.ndar
 
 def bigram_bits(seen: np.ndarray, held_out: np.ndarray) -> float:
     """The held-out loss, in bits per token, of a model that only counts which token follows which."""
-    vocabulary = max(seen.max(), held_out.max()) + 1
-    counts = np.full((vocabulary, vocabulary), 0.1)  # so that no pair has the probability 0
-    np.add.at(counts, (seen[:-1], seen[1:]), 1)
-    probabilities = counts / counts.sum(axis=1, keepdims=True)
-    return float(-np.log2(probabilities[held_out[:-1], held_out[1:]]).mean())
+    vocabulary = int(max(seen.max(), held_out.max())) + 1
+    # Only the pairs that occur are stored. A table of all pairs would be large for a text in Chinese.
+    pairs, firsts = Counter(pairwise(seen.tolist())), Counter(seen[:-1].tolist())
+    # Each pair is counted 0.1 times more, so that none has the probability 0.
+    p = [(pairs[a, b] + 0.1) / (firsts[a] + 0.1 * vocabulary) for a, b in pairwise(held_out.tolist())]
+    return float(-np.log2(p).mean())

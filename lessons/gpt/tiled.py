@@ -15,7 +15,7 @@ def tiled_attention(
     V: np.ndarray,
     tile: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Y = softmax(Q Kᵀ / √d) V, reading `tile` keys at a time.
+    """Y = softmax(Q Kᵀ / √D) V, reading `tile` keys at a time.
 
     It also returns log Σ_j exp(S_ij) for each query, (queries, 1).
     """

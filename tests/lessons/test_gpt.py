@@ -86,6 +86,43 @@ def test_merges_are_repeated_in_their_order_from_the_left():
     assert bpe.split_word("aaaaa", {(b"a", b"a"): 0}) == [b"aa", b"aa", b"a"]
 
 
+def test_the_quick_split_gives_the_plain_ones_tokens():
+    rng = random.Random(0)
+    for _ in range(200):
+        tokens, ranks = [b"a", b"b", b"c"], {}
+        while len(ranks) < 12:
+            if b"".join(pair := (rng.choice(tokens), rng.choice(tokens))) not in tokens:
+                tokens.append(b"".join(pair))
+                ranks[pair] = len(ranks)
+        word = b"".join(rng.choices(tokens, k=rng.randrange(12))).decode()
+        assert bpe.split_word_quickly(word, ranks) == bpe.split_word(word, ranks)
+
+
+def test_a_long_word_takes_a_few_steps_for_each_letter():
+    class Counting(dict):
+        asked = 0
+
+        def __contains__(self, pair):
+            self.asked += 1
+            return super().__contains__(pair)
+
+    letters = [bytes([byte]) for byte in range(97, 123)]
+    merges = [(a, b) for a in letters for b in letters]
+    tokeniser = bpe.Tokeniser({token: i for i, token in enumerate([*letters, *map(b"".join, merges)])}, merges, {})
+    tokeniser.ranks, word = Counting(tokeniser.ranks), b"".join(random.Random(0).choices(letters, k=15_000)).decode()
+    assert tokeniser.decode(tokeniser.encode(word)) == word
+    assert len(word) < tokeniser.ranks.asked < 3 * len(word)
+
+
+def test_a_tokeniser_needs_no_special_token():
+    assert bpe.Tokeniser({b"a": 0, b"b": 1, b"ab": 2}, [(b"a", b"b")], {}).encode("ab") == [2]
+
+
+def test_the_bigram_baseline_needs_no_table_of_all_pairs():
+    ids = np.array([0, 10**6, 0])  # the table would have 8 TB
+    assert bigram_bits(ids, ids) == pytest.approx(-np.log2(1.1 / (1 + 0.1 * (10**6 + 1))))
+
+
 def test_the_bigram_baseline():
     assert bigram_bits(np.array([0, 1, 0, 1, 1]), np.array([0, 1])) == pytest.approx(-np.log2(2.1 / 2.2))
 
@@ -136,13 +173,42 @@ def folder(model, tmp_path):
     return tmp_path
 
 
+def written(folder, capsys, prompt="ab ab", device="cpu"):
+    gpt2.main([prompt, "--model", str(folder), "--tokens", "3", "--temperature", "0", "--device", device])
+    return capsys.readouterr().out
+
+
+def test_the_command_writes_the_same_on_a_gpu(folder, capsys, gpu):
+    assert written(folder, capsys, device="cuda") == written(folder, capsys)
+
+
+def test_a_checkpoint_names_its_own_first_and_last_tokens(folder, capsys):
+    config = {"n_head": 2, "n_layer": 2, "bos_token_id": 5, "eos_token_id": None}
+    (folder / "config.json").write_text(json.dumps(config))
+    assert f"c{written(folder, capsys, '')}" == written(folder, capsys, "c") != "c\n"
+    first = int(checkpoint.load(folder)[0](np.array([[5]])).data[0, -1].argmax())
+    for file, ends in [("config.json", first), ("generation_config.json", [99, first])]:
+        (folder / "config.json").write_text(json.dumps(config))
+        (folder / file).write_text(json.dumps(config | {"eos_token_id": ends}))
+        assert written(folder, capsys, "c") == "c\n"
+
+
+def test_another_file_of_weights_is_ignored_and_an_untied_output_layer_is_refused(folder):
+    weights = nn.load(folder / "model.safetensors")
+    nn.save(weights | {"lm_head.weight": weights["wte.weight"]}, folder / "model.safetensors")
+    nn.save({"wte.weight": -weights["wte.weight"]}, folder / "model_1.safetensors")
+    np.testing.assert_array_equal(checkpoint.load(folder)[0].tokens.weight.data, weights["wte.weight"])
+    nn.save(weights | {"lm_head.weight": -weights["wte.weight"]}, folder / "model.safetensors")
+    with pytest.raises(InputError, match="lm_head.weight differs"):
+        checkpoint.load(folder)
+
+
 def test_the_command_prints_only_the_text(model, folder, capsys):
     ids = [3, 4]
     for _ in range(3):
         ids.append(model(np.array([ids])).data[0, -1].argmax())
-    gpt2.main(["ab ab", "--model", str(folder), "--tokens", "3", "--temperature", "0"])
     text = "".join(["a", "b", " ", "ab", " ab", "c", "|"][token] for token in ids).partition("|")[0]
-    assert capsys.readouterr().out == f"{text}\n"
+    assert written(folder, capsys) == f"{text}\n"
     with pytest.raises(SystemExit, match="the prompt has 2 tokens and --tokens is 5, but together they may be 6"):
         gpt2.main(["ab ab", "--model", str(folder), "--tokens", "5"])
 
