@@ -24,6 +24,7 @@ function plot(svg, [left, right], [bottom, top], heightOverWidth) {
   svg.style.height = `${height}px`;
   svg.fromPixels = (i, j) => [left + (i / width) * (right - left), top - (j / height) * (top - bottom)];
   return {
+    svg,
     line(points, colour, thickness = 1, dashes = "none") {
       const pixels = points.map(([u, v]) => `${x(u).toFixed(1)},${y(v).toFixed(1)}`).join(" ");
       const stroke = { stroke: "currentColor", "stroke-width": thickness, "stroke-dasharray": dashes };
@@ -38,6 +39,7 @@ function plot(svg, [left, right], [bottom, top], heightOverWidth) {
       const label = add(svg, "text", { class: colour, ...place }, text);
       const half = label.getComputedTextLength() / 2 + 2;
       label.setAttribute("x", Math.min(Math.max(x(u) + dx, half), width - half));
+      return label;
     },
   };
 }
@@ -59,9 +61,12 @@ function dragToSet(svg, sliders, draw) {
 
 // Draw now, and again when a control or the width changes.
 function start(draw) {
+  if (frameElement) document.documentElement.style.overflow = "hidden"; // the frame will be as high as the figure
   draw();
   addEventListener("input", draw);
   addEventListener("resize", draw);
+  // After Back, a browser puts the reader's settings into the controls again, with no input event.
+  addEventListener("pageshow", () => setTimeout(draw));
   if (frameElement) fitInto(frameElement);
 }
 

@@ -21,18 +21,35 @@ function plane(id) {
   return pen;
 }
 
+const overlap = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+
+// Label the four points and the red one, which was drawn last. A label takes the first place that is free.
+function labelAll(pen, points, kind, colour, radii, moving, name) {
+  const taken = [pen.svg.lastChild.getBoundingClientRect()];
+  function place(point, text, colour, radius) {
+    const outwards = point[1] > 0 ? -1 : 1;
+    for (const steps of [1, -1, 2, -2, 3, -3]) {
+      const dy = outwards * Math.sign(steps) * (radius - 7 + 17 * Math.abs(steps));
+      const label = pen.label(point, text, colour, 0, dy), box = label.getBoundingClientRect();
+      if (!taken.some((other) => overlap(box, other))) return taken.push(box);
+      label.remove();
+    }
+  }
+  points.forEach((point, i) => place(point, `${kind} ${NAMES[i]}`, colour, radii[i]));
+  place(moving, name, "red", 8);
+}
+
 function draw() {
   const q = [numberIn("q0"), numberIn("q1")], { scores, weights, y } = attend(q);
   const keys = plane("keys"), values = plane("values");
+  const radii = weights.map((weight) => 3 + 9 * Math.sqrt(weight));
   byId("rows").replaceChildren();
   NAMES.forEach((name, i) => {
-    const radius = 3 + 9 * Math.sqrt(weights[i]);
+    const radius = radii[i];
     keys.line([[0, 0], KEYS[i]], "blue");
     keys.point(KEYS[i], "blue", radius);
-    keys.label(KEYS[i], `key ${name}`, "blue", 0, KEYS[i][1] > 0 ? -radius - 9 : radius + 9);
     values.line([y, VALUES[i]], "green", 0.5 + 6 * weights[i]);
     values.point(VALUES[i], "green", radius);
-    values.label(VALUES[i], `value ${name}`, "green", 0, VALUES[i][1] > 0 ? -radius - 9 : radius + 9);
 
     const row = add(byId("rows"), "tr"), percent = `${100 * weights[i]}%`;
     const bar = `background: linear-gradient(to right, var(--shade) ${percent}, transparent ${percent})`;
@@ -43,9 +60,9 @@ function draw() {
   });
   keys.line([[0, 0], q], "red", 3);
   keys.point(q, "red", 8);
-  keys.label(q, "q", "red", 16, -4);
   values.point(y, "red", 6);
-  values.label(y, "weighted sum", "red", 0, y[1] > 0 ? 20 : -20);
+  labelAll(keys, KEYS, "key", "blue", radii, q, "q");
+  labelAll(values, VALUES, "value", "green", radii, y, "weighted sum");
   q.forEach((x, i) => (byId(`q${i}-text`).textContent = fixed(x, 1)));
   byId("result").textContent =
     `The attention weights are the softmax of the scores. The weighted sum of the values is ${vector(y, 2)}.`;

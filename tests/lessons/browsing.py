@@ -1,6 +1,9 @@
 """What a reader would see as a fault, in JupyterLab and on the site alike."""
 
+import threading
 from contextlib import contextmanager
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 UNFOLD = "root => root.querySelectorAll('details').forEach(details => details.open = true)"
 FORMULA_FAULTS = r"""root => {
@@ -23,6 +26,21 @@ FORMULA_FAULTS = r"""root => {
 CODE_FAULTS = r"""root => [...root.querySelectorAll("pre, .cm-scroller, .table-wrapper, .output")]
   .filter(box => box.scrollWidth > box.clientWidth + 1)
   .map(box => `code or table cut off: ${box.innerText.split("\n").sort((a, b) => b.length - a.length)[0]}`)"""
+
+
+class QuietHandler(SimpleHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+
+@contextmanager
+def serving(folder):
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(QuietHandler, directory=folder)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
 
 
 @contextmanager

@@ -29,6 +29,8 @@ def browser():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        chromium = playwright.chromium.launch(executable_path=program, args=OFFLINE, timeout=120_000)
+        chromium = playwright.chromium.launch(
+            executable_path=program, args=OFFLINE, ignore_default_args=["--hide-scrollbars"], timeout=120_000
+        )
         yield chromium
         chromium.close()

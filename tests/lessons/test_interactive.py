@@ -9,6 +9,7 @@ import pytest
 import nn
 from lessons import interactive
 from models import fabir
+from tests.lessons.browsing import changes_when_used, serving, window
 
 QUESTION = "When did Marie Curie move to Paris?"
 PASSAGE = "Marie Curie was born in Warsaw in 1867. She moved to Paris in 1891, and won the Nobel Prize in 1903."
@@ -116,6 +117,41 @@ def test_a_mouse_drags_and_a_finger_taps(name, sliders, reach, make, show):
     before = picture(frame)
     frame.page.touchscreen.tap(*pixel(-3, 2))
     assert place() == [-3, 2] and picture(frame) != before
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", NAMES)
+def test_after_back_a_figure_shows_what_its_controls_say(name, make, browser, tmp_path):
+    (tmp_path / "lesson.html").write_text(f'<meta charset="utf-8">{make(name)._repr_html_()}', "utf-8")
+    (tmp_path / "next.html").write_text("The next lesson")
+    with serving(tmp_path) as origin, window(browser, origin) as page:  # playwright turns the page cache off
+        # On so small a page, the frame's first change of size would come late enough to hide the fault.
+        page.add_init_script("addEventListener('resize', (event) => event.stopImmediatePropagation())")
+        page.goto(f"{origin}/lesson.html")
+        figure = page.locator("iframe")
+        assert changes_when_used(figure)
+        before = picture(page.frames[1])
+        page.goto(f"{origin}/next.html")
+        page.go_back()
+        is_drawn = "html => document.querySelector('svg, #passage').innerHTML == html"
+        page.frames[1].wait_for_function(is_drawn, arg=before, timeout=10_000)
+
+
+@pytest.mark.slow
+def test_wherever_the_query_is_no_label_is_hidden(make, show):
+    hidden = show(make("query_among_keys")).evaluate("""() => {
+      const found = [];
+      for (let x = -3.8; x < 3.9; x += 0.4) for (let y = -3.8; y < 3.9; y += 0.2) {
+        [byId("q0").value, byId("q1").value] = [x, y];
+        draw();
+        for (const svg of document.querySelectorAll("svg")) {
+          const boxes = [...svg.querySelectorAll("text, circle.red")].map((part) => part.getBoundingClientRect());
+          if (boxes.length != 6 || boxes.some((a) => boxes.some((b) => a != b && overlap(a, b)))) found.push([x, y]);
+        }
+      }
+      return found;
+    }""")
+    assert hidden == []
 
 
 @pytest.mark.slow

@@ -2,11 +2,8 @@
 
 import ast
 import re
-import threading
-from contextlib import contextmanager
-from functools import cache, partial
+from functools import cache
 from html.parser import HTMLParser
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
 import nbformat
@@ -15,7 +12,7 @@ import pytest
 from lessons.__main__ import main
 from lessons.publish import links
 from lessons.publish.site.pages import ROOT
-from tests.lessons.browsing import CODE_FAULTS, FORMULA_FAULTS, UNFOLD, changes_when_used, kinds, window
+from tests.lessons.browsing import CODE_FAULTS, FORMULA_FAULTS, UNFOLD, changes_when_used, kinds, serving, window
 
 pytestmark = pytest.mark.slow
 PAGES = [
@@ -28,21 +25,6 @@ TARGET_STARTS_IN_VIEW = """() => {
   const top = document.querySelector(":target").getBoundingClientRect().top;
   return 0 < top && top < innerHeight;
 }"""
-
-
-class QuietHandler(SimpleHTTPRequestHandler):
-    def log_message(self, *_):
-        pass
-
-
-@contextmanager
-def serving(folder):
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(QuietHandler, directory=folder)) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}"
-        finally:
-            server.shutdown()
 
 
 @pytest.fixture(scope="module")
