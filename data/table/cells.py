@@ -92,7 +92,7 @@ def _of_workbook(path: Path, known: Known | None, wanted: str, sheet: str | None
         raise InputError(f"{path}: has tables in the sheets {list(tables)}; choose one with --sheet NAME")
     if not tables:
         raise InputError(f"{path}: starts {', '.join(header)[:60]!r}, and has no header with {wanted}")
-    return _filled(*tables.values(), has_header=bool(known))
+    return _filled(tables.popitem()[1], has_header=bool(known))
 
 
 def _of_records(path: Path, found: list[records.Record]) -> Cells:

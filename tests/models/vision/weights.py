@@ -1,8 +1,12 @@
 """Random weights in timm's layout, and pictures to try them on."""
 
+from pathlib import Path
+
 import numpy as np
 from PIL import Image
 from safetensors.numpy import save_file
+
+RECORDED = Path(__file__).with_name("timm-features.safetensors")
 
 
 def resnet_layers(width=64, blocks=(3, 4, 6, 3)):
@@ -57,6 +61,9 @@ def inception_layers():
             branch(f"{name}.{fork}b", 384, (384, 3, 1))
         branch(f"{name}.branch_pool", c, (192, 1, 1))
     return [(f"{name}.conv", f"{name}.bn", shape) for name, shape in shapes.items()]
+
+
+LAYERS = {"resnet50": list(resnet_layers()), "inception_v3": inception_layers()}
 
 
 def write_weights(path, layers, seed=0):
