@@ -40,34 +40,34 @@ def wavy(x: Array) -> float:
 
 def a_function_and_a_direction(rng: np.random.Generator, shape: tuple[int, ...] = (2, 3)) -> tuple:
     """The step is so large that each kind of difference gives a number of its own."""
-    x, d, w = rng.standard_normal((3, *shape))
+    x, v, w = rng.standard_normal((3, *shape))
 
     def f(x: Array) -> float:
         """A smooth function of the whole array."""
         return np.sum(np.sin(w * x)) + np.sum(x) ** 2
 
-    return f, x, d, rng.uniform(0.05, 0.2)
+    return f, x, v, rng.uniform(0.05, 0.2)
 
 
 def slope_edges(rng: np.random.Generator) -> list[tuple]:
-    x, d = rng.uniform(0.5, 1, (2, 2))
+    x, v = rng.uniform(0.5, 1, (2, 2))
     return [
-        (wavy, x, d, 0.1),
-        (wavy, x[:1], -d[:1], 1.0),
-        (wavy, np.zeros(2), d, 0.1),
+        (wavy, x, v, 0.1),
+        (wavy, x[:1], -v[:1], 1.0),
+        (wavy, np.zeros(2), v, 0.1),
         (wavy, x, np.zeros(2), 0.1),
         (wavy, x, np.array([0.0, 1.0]), 1e-4),
         a_function_and_a_direction(rng, (2, 2, 2)),
     ]
 
 
-def slope_along(f: Callable, x: Array, d: Array, eps: float) -> float:
-    return (f(x + eps * d) - f(x - eps * d)) / (2 * eps)
+def slope_along(f: Callable, x: Array, v: Array, eps: float) -> float:
+    return (f(x + eps * v) - f(x - eps * v)) / (2 * eps)
 
 
-def one_element_at_a_time(f: Callable, x: Array, d: Array, eps: float) -> float:
+def one_element_at_a_time(f: Callable, x: Array, v: Array, eps: float) -> float:
     units = np.eye(x.size).reshape(-1, *x.shape)
-    return sum(slope_along(f, x, unit, eps) * length for unit, length in zip(units, d.ravel()))
+    return sum(slope_along(f, x, unit, eps) * length for unit, length in zip(units, v.ravel()))
 
 
 EXERCISES = [
@@ -112,42 +112,42 @@ EXERCISES = [
         results=["the slope"],
         slips={
             "your slope is twice the right one. The two points are 2 * eps apart, so divide by 2 * eps.": (
-                lambda f, x, d, eps: 2 * slope_along(f, x, d, eps)
+                lambda f, x, v, eps: 2 * slope_along(f, x, v, eps)
             ),
             "that is the one-sided difference, which is less accurate. Take a step to each side of x.": (
-                lambda f, x, d, eps: (f(x + eps * d) - f(x)) / eps
+                lambda f, x, v, eps: (f(x + eps * v) - f(x)) / eps
             ),
             "that is a one-sided difference, to the left of x. Take a step to each side of x.": (
-                lambda f, x, d, eps: (f(x) - f(x - eps * d)) / eps
+                lambda f, x, v, eps: (f(x) - f(x - eps * v)) / eps
             ),
             "you divide by 2 * eps, but one of your two points is x itself. Take a step to each side of x.": (
-                lambda f, x, d, eps: (f(x + eps * d) - f(x)) / (2 * eps)
+                lambda f, x, v, eps: (f(x + eps * v) - f(x)) / (2 * eps)
             ),
             "`/ 2 * eps` divides by 2 and then multiplies by eps. Put brackets around the whole denominator.": (
-                lambda f, x, d, eps: (f(x + eps * d) - f(x - eps * d)) / 2 * eps
+                lambda f, x, v, eps: (f(x + eps * v) - f(x - eps * v)) / 2 * eps
             ),
             "you divide only the second value of f. Put brackets around the whole numerator.": (
-                lambda f, x, d, eps: f(x + eps * d) - f(x - eps * d) / (2 * eps)
+                lambda f, x, v, eps: f(x + eps * v) - f(x - eps * v) / (2 * eps)
             ),
             "that is only the change of f. To get a slope, divide it by the change of t.": (
-                lambda f, x, d, eps: f(x + eps * d) - f(x - eps * d)
+                lambda f, x, v, eps: f(x + eps * v) - f(x - eps * v)
             ),
-            "the sign is wrong. Subtract the value at x − eps * d from the value at x + eps * d.": (
-                lambda f, x, d, eps: -slope_along(f, x, d, eps)
+            "the sign is wrong. Subtract the value at x − eps * v from the value at x + eps * v.": (
+                lambda f, x, v, eps: -slope_along(f, x, v, eps)
             ),
-            "you moved every element by the same amount, and did not use d. The step is eps * d.": (
-                lambda f, x, d, eps: (f(x + eps) - f(x - eps)) / (2 * eps)
+            "you moved every element by the same amount, and did not use v. The step is eps * v.": (
+                lambda f, x, v, eps: (f(x + eps) - f(x - eps)) / (2 * eps)
             ),
-            "your step is the whole of d, which is not small. The step is eps * d.": (
-                lambda f, x, d, eps: (f(x + d) - f(x - d)) / (2 * eps)
+            "your step is the whole of v, which is not small. The step is eps * v.": (
+                lambda f, x, v, eps: (f(x + v) - f(x - v)) / (2 * eps)
             ),
-            "your steps are half as long as the task asks. Move by eps * d to each side.": (
-                lambda f, x, d, eps: slope_along(f, x, d, eps / 2)
+            "your steps are half as long as the task asks. Move by eps * v to each side.": (
+                lambda f, x, v, eps: slope_along(f, x, v, eps / 2)
             ),
-            "you scaled d to length 1. Use d as it is.": (
-                lambda f, x, d, eps: slope_along(f, x, d / np.linalg.norm(d), eps)
+            "you scaled v to length 1. Use v as it is.": (
+                lambda f, x, v, eps: slope_along(f, x, v / np.linalg.norm(v), eps)
             ),
-            "you used a step of your own. Use the argument eps.": lambda f, x, d, eps: slope_along(f, x, d, 1e-6),
+            "you used a step of your own. Use the argument eps.": lambda f, x, v, eps: slope_along(f, x, v, 1e-6),
             "you measured one element at a time. Move all the elements together, and call f only twice.": (
                 one_element_at_a_time
             ),

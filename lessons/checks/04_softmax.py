@@ -6,7 +6,7 @@ import nn
 from lessons import Exercise
 from nn.backend import Array
 
-# (N, K): one example, one class, and a square, where a sum without keepdims causes no error.
+# (N, C): one example, one class, and a square, where a sum without keepdims causes no error.
 EDGE_SHAPES = [(1, 2), (2, 1), (2, 2), (5, 3)]
 
 

@@ -161,11 +161,11 @@ EXERCISES = [
         slips={
             message: attention(slip)
             for slip, message in {
-                "no root": "the scores are not divided by √d. d is the width of a key, K.shape[1].",
-                "by d": "you divided the scores by d. Divide them by its square root.",
-                "by e": "you divided by the root of the values' width. d is the width of a key, K.shape[1].",
-                "by m": "you divided by the root of the number of keys. d is the width of a key, K.shape[1].",
-                "times": "you multiplied the scores by √d. Divide them by it.",
+                "no root": "the scores are not divided by √D. D is the width of a key, K.shape[1].",
+                "by d": "you divided the scores by D. Divide them by its square root.",
+                "by e": "you divided by the root of the values' width. D is the width of a key, K.shape[1].",
+                "by m": "you divided by the root of the number of keys. D is the width of a key, K.shape[1].",
+                "times": "you multiplied the scores by √D. Divide them by it.",
                 "no mask": "you did not use the mask. Where it is False, set the score to -np.inf before the softmax.",
                 "mask after": "you used the mask after the softmax, so the rows of A do not add up to 1. Set the hidden"
                 " scores to -np.inf before the softmax.",
@@ -208,7 +208,7 @@ EXERCISES = [
                 lambda *given: (backward()(*given)[0] / 3, backward()(*given)[1])
             ),
             "your dW_q is transposed. It must have the shape of W_q.": backward(dW_q=lambda dQ, X: X.T @ dQ),
-            "a transpose is missing in dW_q. It is a sum over the n tokens: (d, n) @ (n, p).": (
+            "a transpose is missing in dW_q. It is a sum over the n tokens: (D, n) @ (n, p).": (
                 backward(dW_q=lambda dQ, X: dQ @ X)
             ),
             "your dW_q is the mean over the tokens. The gradients from the tokens are added.": (

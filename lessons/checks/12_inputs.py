@@ -62,7 +62,7 @@ GATE_SLIPS = {
     "no direct path": "dw has only the path through the gate. w is also used directly in y, multiplied by g.",
     "swapped": "you exchanged g and 1 − g. In y, w is multiplied by g, and c is multiplied by 1 − g.",
     "gate for each element": "a · w is a dot product, so each word has only one gate. Use w @ a, and not w * a.",
-    "no sum": "all d elements of a word use the same gate. So dg is a sum over them, and has the shape (n, 1).",
+    "no sum": "all D elements of a word use the same gate. So dg is a sum over them, and has the shape (n, 1).",
     "no c": "g appears twice in y. It multiplies w, and it multiplies −c. Your dg has only the first part.",
     "sign": "dg has the wrong sign. A larger g gives more of w and less of c, so the derivative is w − c.",
     "no sigmoid": "dg must go back through the sigmoid before it reaches a and w. Multiply it by g (1 − g).",
@@ -103,7 +103,7 @@ EXERCISES = [
                 lambda f, steps: position_shift(f, steps, (1, 1))
             ),
             "your matrix is for the order sin, cos, sin, cos, … Here hand k has its sine at index k, and its cosine at"
-            " index d/2 + k.": interleaved,
+            " index D/2 + k.": interleaved,
             "you multiplied the matrix by `steps`, which makes the hands longer. Multiply the angle by `steps`.": (
                 lambda f, steps: steps * position_shift(f, 1)
             ),

@@ -134,16 +134,16 @@ def through_time(slip: str = "", one_step: Callable | None = None) -> Callable:
 
 
 STEP_SLIPS = {
-    "no later": "you did not use dc_later. The new cell is used twice: for h′, and by the next step. Add both paths.",
-    "no state": "dc_later is only one part of the new cell's gradient. The new cell is also used to compute h′.",
+    "no later": "you did not use dc_later. The new cell is used for h_new, and by the next step. Add both paths.",
+    "no state": "dc_later is only one part of the new cell's gradient. The new cell is also used to compute h_new.",
     "later before tanh": "you added dc_later too early, and then multiplied it by the derivative of tanh. The next step"
-    " reads c′ itself, and not tanh(c′). So add dc_later after that multiplication.",
-    "later before the gate": "you added dc_later to dh_new. It is a gradient of c′, so it passes through neither the"
+    " reads c_new itself, and not tanh(c_new). So add dc_later after that multiplication.",
+    "later before the gate": "you added dc_later to dh_new. It is a gradient of c_new, so it passes through neither the"
     " output gate nor the tanh. Add it after those two.",
-    "no tanh": "there is a tanh between the new cell and h′, and its derivative is missing.",
+    "no tanh": "there is a tanh between the new cell and h_new, and its derivative is missing.",
     "derivative of the raw cell": "the derivative of tanh is 1 − (its output)². c_new is its input, so compute"
     " np.tanh(c_new) first.",
-    "no output gate": "between h′ and the new cell, the gradient must be multiplied by the output gate o.",
+    "no output gate": "between h_new and the new cell, the gradient must be multiplied by the output gate o.",
     "do from the raw cell": "the output gate was multiplied by tanh(c_new). So do uses tanh(c_new), and not c_new.",
     "own value": "in the product i ∘ g, each factor's gradient uses the other factor. So di uses g, and dg uses i.",
     "new cell": "the forget gate was multiplied by the old cell c. So df uses c, and not c_new.",

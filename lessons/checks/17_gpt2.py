@@ -78,8 +78,8 @@ EXERCISES = [
                 backward(row_sums=lambda A, dA, dY, Y: (A * dA).sum(1, keepdims=True))
             ),
             "dS lacks the row sums. Subtract dY · Y from dA before you multiply by A.": backward(row_sums=lambda *_: 0),
-            "the scores lack the division by √d.": backward(power_in_scores=0),
-            "dQ and dK lack the division by √d.": backward(power_in_gradients=0),
+            "the scores lack the division by √D.": backward(power_in_scores=0),
+            "dQ and dK lack the division by √D.": backward(power_in_gradients=0),
             "it is right for small scores, but exp(S) overflows for large ones. Subtract ell before the exp.": (
                 backward(weights=lambda S, ell: np.exp(S) / np.exp(ell))
             ),
@@ -96,7 +96,7 @@ EXERCISES = [
         right=rotation(),
         slips={
             "you rotate in the wrong direction. The minus sign belongs to the first element of a pair.": rotation(-1),
-            "the speeds are wrong. For pair p the exponent is −2p / d, not −p / d.": rotation(step=1),
+            "the speeds are wrong. For pair p the exponent is −2p / D, not −p / D.": rotation(step=1),
             "the speeds are wrong. p counts the pairs: 0, 1, 2, …, and not 0, 2, 4, ….": rotation(step=4),
             "the exponent needs a minus sign: later pairs rotate more slowly.": rotation(step=-2),
             "you paired each element with one in the other half. Some models do, but here a pair is two neighbours.": (

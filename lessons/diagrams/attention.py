@@ -9,12 +9,13 @@ from lessons.draw import BLUE, GREEN, GREY, ORANGE, PURPLE, RED
 
 
 def sentence(tokens: Sequence[str], query: int, weights: Sequence[float]) -> None:
-    """A row of tokens, with a line from each to the one that attends. A larger weight gives a thicker line."""
-    ax = canvas(0.8 * len(tokens), 2)
+    """Tokens under their weights, with a line from each to the one that attends. A larger weight is thicker."""
+    ax = canvas(0.8 * len(tokens), 2.25)
     asking = box(ax, 0.4 * len(tokens), 0.28, f'the new vector of "{tokens[query]}"', (2.2, 0.42), ORANGE)
     for j, (token, weight) in enumerate(zip(tokens, weights)):
         x = 0.4 + 0.8 * j
         box(ax, x, 1.7, token, (0.68, 0.4), ORANGE if j == query else BLUE)
+        label(ax, x, 2.07, f"{weight:.2f}", BLUE)
         arrow(ax, (x, 1.48), asking, colour=BLUE, linewidth=0.3 + 7 * weight, shrinkB=5)
 
 
@@ -52,16 +53,16 @@ def shapes() -> None:
         grid(ax, corner, shape, side, colour, strength=one_row if marked else 0.15)
         label(ax, x, y - 0.7, name)
 
-    matrix(0.8, 2.7, "$Q$: $(n, d)$", (3, 4), ORANGE)
-    matrix(2.5, 2.7, r"$K^\top$: $(d, m)$", (4, 5), BLUE, marked=False)
+    matrix(0.8, 2.7, "$Q$: $(n, D)$", (3, 4), ORANGE)
+    matrix(2.5, 2.7, r"$K^\top$: $(D, m)$", (4, 5), BLUE, marked=False)
     matrix(4.9, 2.7, "$S$: $(n, m)$", (3, 5), GREY)
     label(ax, 1.6, 2.7, "times")
-    label(ax, 3.7, 2.7, r"$/ \, \sqrt{d} \;\; =$", size=13)
+    label(ax, 3.7, 2.7, r"$/ \, \sqrt{D} \;\; =$", size=13)
     arrow(ax, (5.5, 2.7), (5.75, 2.7), (5.75, 1.7), (0.8, 1.7), (0.8, 1.3))
     label(ax, 6.35, 2.2, "softmax of\neach row")
     matrix(0.8, 0.9, "$A$: $(n, m)$", (3, 5), PURPLE)
-    matrix(2.5, 0.9, "$V$: $(m, e)$", (5, 2), GREEN, marked=False)
-    matrix(4.9, 0.9, "$Y$: $(n, e)$", (3, 2), RED)
+    matrix(2.5, 0.9, "$V$: $(m, D_v)$", (5, 2), GREEN, marked=False)
+    matrix(4.9, 0.9, "$Y$: $(n, D_v)$", (3, 2), RED)
     label(ax, 1.8, 0.9, "times")
     label(ax, 3.7, 0.9, "$=$", size=13)
 

@@ -121,13 +121,13 @@ def reduction_layer() -> None:
     label(ax, right - 0.1, 3.15, "positions $T_1$, width 100", align="right")
 
     exchange = box(ax, left, 3.7, "cross-attention,\nfeed-forward", BLUE, 1.8)
-    reduce, add = box(ax, left, 4.6, "linear layer $R$:\nfrom 200 to 100", BLUE, 1.8), sign(ax, middle, 4.6, "+")
+    reduce, add = box(ax, left, 4.6, "linear layer $W_R$:\nfrom 200 to 100", BLUE, 1.8), sign(ax, middle, 4.6, "+")
     _chain(ax, ends[0], exchange, reduce, colour=BLUE)
     arrow(ax, (2.7, exchange.y), exchange.right, colour=ORANGE)
     label(ax, 2.75, exchange.y, "from the question", align="left")
     arrow(ax, reduce.right, add.left, colour=BLUE)
     arrow(ax, ends[1].bottom, (right, add.y), add.right, colour=GREEN)
-    label(ax, 4.9, add.y - 0.15, "does not pass through $R$")
+    label(ax, 4.9, add.y - 0.15, "does not pass through $W_R$")
     arrow(ax, add.bottom, (middle, 5.15))
     label(ax, middle, 5.3, "width 100, for the first processing layer")
 

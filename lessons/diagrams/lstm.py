@@ -31,5 +31,5 @@ def lstm_step() -> None:
         arrow(ax, start, end)
     arrow(ax, read.right, (6.3, read.y))
     label(ax, 0.7, 0.4, "cell $c$", RED, "right")
-    label(ax, 6.35, 0.4, "new cell $c'$", RED, "left")
-    label(ax, 6.35, read.y, "new state $h'$", align="left")
+    label(ax, 6.35, 0.4, "$c_\\mathrm{new}$", RED, "left")
+    label(ax, 6.35, read.y, "$h_\\mathrm{new}$", align="left")

@@ -9,22 +9,21 @@ from lessons.draw import BLUE, GREEN, GREY, ORANGE, PURPLE
 
 def course_map() -> None:
     """The engine first, and then the two tracks."""
-    ax = canvas(7.4, 3.3)
-    tour = box(ax, 0.6, 1.65, "Tour\nlesson 0", (1.0, 0.8), GREY)
-    engine = box(
-        ax,
-        2.75,
-        1.65,
-        "$\\bf{The\\ engine}$\nlessons 1 to 10\n\ngradients, training,\nGRU, attention,\nconvolution",
-        (2.2, 1.8),
-    )
-    papers = box(
-        ax, 6.0, 2.5, "$\\bf{Two\\ papers}$\nlessons 11 to 15\nmodels that answer questions", (2.6, 1.2), ORANGE
-    )
-    gpt = box(ax, 6.0, 0.8, "$\\bf{The\\ Transformer}$\nlessons 16 and 17\nmodels that write text", (2.6, 1.2), GREEN)
-    for start, end in [(tour, engine), (engine, papers), (engine, gpt)]:
+    ax = canvas(7.6, 3.5)
+    tour = box(ax, 0.55, 1.75, "Tour\nlesson 0", (1.0, 0.8), GREY)
+    engine = box(ax, 2.9, 1.75, "", (2.9, 2.3))
+    label(ax, 2.9, 2.65, "The engine", weight="bold")
+    steps = {"1 to 7": "gradients and training", "18": "testing and debugging", "8, 9": "the GRU and attention"}
+    for row, (numbers, subject) in enumerate((steps | {"19": "the GPU", "10": "convolution"}).items()):
+        label(ax, 2.1, 2.25 - 0.34 * row, numbers, ha="right")
+        label(ax, 2.3, 2.25 - 0.34 * row, subject, ha="left")
+    papers = "$\\bf{Two\\ papers}$\nlessons 11 to 15\nmodels that answer questions"
+    papers_box = box(ax, 6.25, 2.65, papers, (2.6, 1.2), ORANGE)
+    gpt = "$\\bf{The\\ Transformer}$\nlessons 16, 20 and 17\nmodels that write text"
+    gpt_box = box(ax, 6.25, 0.85, gpt, (2.6, 1.2), GREEN)
+    for start, end in [(tour, engine), (engine, papers_box), (engine, gpt_box)]:
         arrow(ax, start, end)
-    label(ax, 6.0, 1.65, "in either order", GREY, style="italic")
+    label(ax, 6.25, 1.75, "in either order", GREY, style="italic")
 
 
 def next_token(text: str) -> None:

@@ -45,8 +45,8 @@ print(f"{found.answer}  (probability {found.probability:.0%})")
 # that says how much the two words matter to each other. This method is called *attention*. It is also the central part
 # of today's chat programs.
 #
-# Choose a word of the question below. A darker word of the passage has a larger number. FABIR makes this comparison
-# several times, one after another, so also compare the first time with the last.
+# Choose a word of the question below. A word of the passage with a stronger colour behind it has a larger number. FABIR
+# makes this comparison several times, one after another, so also compare the first time with the last.
 
 # %% tags=["figure"]
 interactive.reader_attention(reader, question, passage)
@@ -167,8 +167,9 @@ draw.show(
 # %% tags=["figure"]
 transformer.course_map()
 draw.show(
-    "The tour leads to the engine, lessons 1 to 10. From there, one arrow leads to two"
-    " papers, lessons 11 to 15, and another to the Transformer, lessons 16 and 17."
+    "The tour leads to the engine: lessons 1 to 10, with lesson 18 after 7 and lesson"
+    " 19 after 9. From there, one arrow leads to two papers, lessons 11 to 15, and"
+    " another to the Transformer, lessons 16, 20 and 17."
 )
 
 # %% [markdown]

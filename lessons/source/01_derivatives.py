@@ -527,32 +527,32 @@ lessons.check("sigmoid_backward", sigmoid_backward)
 # ### Exercise 3 (write): check a million derivatives with two calls
 #
 # `numeric_gradient` changes one element at a time. A faster check changes all the elements together. Choose a
-# *direction* `d`, which is an array with the shape of `x`, and move from $x$ to $x + t\,d$ for a small number $t$. The
-# derivative of $f(x + t\,d)$ with respect to $t$, at $t = 0$, is the *slope along* $d$. It is equal to
+# *direction* `v`, which is an array with the shape of `x`, and move from $x$ to $x + t\,v$ for a small number $t$. The
+# derivative of $f(x + t\,v)$ with respect to $t$, at $t = 0$, is the *slope along* $v$. It is equal to
 #
 # $$
-# \sum_i d_i \, \frac{\partial f}{\partial x_i}
+# \sum_i v_i \, \frac{\partial f}{\partial x_i}
 # $$
 #
-# We can compute this sum from the gradient that we want to test, and compare it with a measured slope. If $d$ is
+# We can compute this sum from the gradient that we want to test, and compare it with a measured slope. If $v$ is
 # random, a wrong gradient almost always gives a wrong sum. So one number tests the whole array. This is how
 # `nn.gradcheck(..., directions=k)` checks a large model.
 #
 # Write the measurement: return the central difference in $t$, with the step `eps`. The function `f` takes an array and
-# returns one number. Use `d` as it is, and do not divide it by anything.
+# returns one number. Use `v` as it is, and do not divide it by anything.
 #
 # <details><summary>Hint</summary>
 #
-# $g(t) = f(x + t\,d)$ is a function of one number. You need its values at $t = \varepsilon$ and at $t = -\varepsilon$.
+# $g(t) = f(x + t\,v)$ is a function of one number. You need its values at $t = \varepsilon$ and at $t = -\varepsilon$.
 # You do not need a loop.
 #
 # </details>
 
 
 # %%
-def slope_along(f, x, d, eps):
+def slope_along(f, x, v, eps):
     # BEGIN SOLUTION
-    return (f(x + eps * d) - f(x - eps * d)) / (2 * eps)
+    return (f(x + eps * v) - f(x - eps * v)) / (2 * eps)
     # END SOLUTION
 
 

@@ -172,17 +172,16 @@ product.backward(10.0)
 # ## When a number is used twice, its gradients add
 #
 # In the neuron, each number was used once. In a real network, one weight is used many times: for example, once for each
-# word of a sentence. Here is a small graph in which $a$, $b$, $c$ and $d$ are each used twice. (Here $d$ and $e$ are
-# only names of nodes. So `dd` will be the gradient of $d$.)
+# word of a sentence. Here is a small graph in which $a$, $b$, $s$ and $t$ are each used twice.
 
 # %%
 a, b = Node(2), Node(3)
-c = a + b
-d = a * b
-e = c + d
-f = c * d
-L = e + f
-names = {a: "a", b: "b", c: "c", d: "d", e: "e", f: "f", L: "L"}
+s = a + b
+t = a * b
+u = s + t
+v = s * t
+L = u + v
+names = {a: "a", b: "b", s: "s", t: "t", u: "u", v: "v", L: "L"}
 
 
 # %% tags=["figure"]
@@ -190,25 +189,25 @@ def draw_example(label, title):
     # With dy = 1, a backward function returns its local derivatives.
     arrows = [
         (x, y, str(local))
-        for y in (c, d, e, f, L)
+        for y in (s, t, u, v, L)
         for x, local in zip(y.inputs, y.backward(1))
     ]
     draw.graph({node: label(node) for node in names}, arrows, title=title)
 
 
-formulas = {c: "a + b = ", d: "ab = ", e: "c + d = ", f: "cd = ", L: "e + f = "}
+formulas = {s: "a + b = ", t: "ab = ", u: "s + t = ", v: "st = ", L: "u + v = "}
 draw_example(
     lambda node: f"{names[node]} = {formulas.get(node, '')}{node.value}",
     "Values in the boxes, local derivatives on the arrows",
 )
 draw.show(
-    "A graph in which a = 2 and b = 3 both go to c = 5 and d = 6. These both go to "
-    "e = 11 and f = 30, which add to L = 41. Two arrows leave each of a, b, c and d."
+    "A graph in which a = 2 and b = 3 both go to s = 5 and t = 6. These both go to "
+    "u = 11 and v = 30, which add to L = 41. Two arrows leave each of a, b, s and t."
 )
 
 # %% [markdown]
-# What is $\partial L / \partial c$? Increase $c$ by a tiny amount $\varepsilon$, and follow the two arrows that leave
-# it. Then $e$ increases by $1 \cdot \varepsilon$, and $f$ increases by $6\,\varepsilon$. Both changes reach $L$, so $L$
+# What is $\partial L / \partial s$? Increase $s$ by a tiny amount $\varepsilon$, and follow the two arrows that leave
+# it. Then $u$ increases by $1 \cdot \varepsilon$, and $v$ increases by $6\,\varepsilon$. Both changes reach $L$, so $L$
 # increases by $7\,\varepsilon$. The derivative is $1 + 6 = 7$.
 #
 # In general, the gradient of a node $x$ has one term for each arrow that leaves it:
@@ -219,18 +218,18 @@ draw.show(
 # $$
 #
 # So backpropagation has only two rules: **multiply along a path, and add the results of different paths.** The table
-# applies them to our graph, from right to left. It starts from `de = 1` and `df = 1`.
+# applies them to our graph, from right to left. It starts from `du = 1` and `dv = 1`.
 #
 # | Gradient | First arrow | Second arrow | Sum |
 # |---|---|---|---|
-# | `dc` | `de * 1` = 1 | `df * 6` = 6 | 7 |
-# | `dd` | `de * 1` = 1 | `df * 5` = 5 | 6 |
-# | `da` | `dc * 1` = 7 | `dd * 3` = 18 | 25 |
-# | `db` | `dc * 1` = 7 | `dd * 2` = 12 | 19 |
+# | `ds` | `du * 1` = 1 | `dv * 6` = 6 | 7 |
+# | `dt` | `du * 1` = 1 | `dv * 5` = 5 | 6 |
+# | `da` | `ds * 1` = 7 | `dt * 3` = 18 | 25 |
+# | `db` | `ds * 1` = 7 | `dt * 2` = 12 | 19 |
 #
 # ## The order matters
 #
-# We could compute `da` only after the sums `dc` and `dd` were complete. We say that the backward pass *visits* a node
+# We could compute `da` only after the sums `ds` and `dt` were complete. We say that the backward pass *visits* a node
 # when it calls that node's backward function. The rule is: **visit a node only after all the nodes that use it.** An
 # order that follows this rule is called a *reverse topological order*.
 #
@@ -276,8 +275,8 @@ draw_example(
     "The result of gradients(L)",
 )
 draw.show(
-    "The same graph with a gradient in each box. From right to left: dL, de and df are "
-    "1, dc is 7, dd is 6, da is 25 and db is 19."
+    "The same graph with a gradient in each box. From right to left: dL, du and dv are "
+    "1, ds is 7, dt is 6, da is 25 and db is 19."
 )
 
 # %% [markdown]
@@ -294,8 +293,8 @@ draw.show(
 
 # %%
 def reuses_nodes(a, b):
-    c, d = tanh(a + b), a * b
-    return (c + d) + c * d
+    s, t = tanh(a + b), a * b
+    return (s + t) + s * t
 
 
 def gradient_check(function, point, gradients, eps=1e-6):
@@ -349,14 +348,14 @@ def unsorted_gradients(root):
 
 
 print("order of the visits:", *[names[node] for node in all_nodes(L)])
-for node in (c, d, a, b):
+for node in (s, t, a, b):
     print(f"d{names[node]} = {unsorted_gradients(L)[node]}")
 gradient_check(reuses_nodes, point, unsorted_gradients)
 
 # %% [markdown]
-# Look at the order: $c$ and $d$ are visited before $e$, although $e$ uses both. At that time they have only the
-# gradient from $f$, so they pass only that part to $a$ and $b$. Later $e$ adds its part, and `dc` and `dd` reach the
-# right values 7 and 6. But $c$ and $d$ are not visited again, so `da` and `db` stay wrong.
+# Look at the order: $s$ and $t$ are visited before $u$, although $u$ uses both. At that time they have only the
+# gradient from $v$, so they pass only that part to $a$ and $b$. Later $u$ adds its part, and `ds` and `dt` reach the
+# right values 7 and 6. But $s$ and $t$ are not visited again, so `da` and `db` stay wrong.
 #
 # **Predict, then run:** does a gradient check on our neuron find these two mistakes?
 
@@ -405,8 +404,8 @@ lessons.show(nn.graph.gradients, optional=True)
 
 # %%
 def example(a, b):
-    c, d = a + b, a * b
-    return (c + d) + c * d
+    s, t = a + b, a * b
+    return (s + t) + s * t
 
 
 A, B = nn.Tensor(2.0, requires_grad=True), nn.Tensor(3.0, requires_grad=True)

@@ -273,11 +273,9 @@ draw.show(
 # L = -\frac{1}{N} \sum_n \log p_{n, t_n}
 # $$
 #
-# One value is useful to remember. Let $K$ be the number of classes. A model that knows nothing gives each class the
-# probability $1/K$, so its loss is $\log K$. That is 0.69 for two classes, and 6.9 for a thousand. At the start of
+# One value is useful to remember. Let $C$ be the number of classes. A model that knows nothing gives each class the
+# probability $1/C$, so its loss is $\log C$. That is 0.69 for two classes, and 6.9 for a thousand. At the start of
 # training, the loss should be near this value.
-#
-# **A warning about symbols.** In this lesson $K$ is a number. From lesson 9 on, $K$ usually means a matrix.
 #
 # ## A stable logarithm of the softmax
 #
@@ -294,7 +292,7 @@ draw.show(
 # \end{aligned}
 # $$
 #
-# The sum is between 1 and $K$, so its logarithm is always safe.
+# The sum is between 1 and $C$, so its logarithm is always safe.
 
 
 # %%
@@ -373,12 +371,12 @@ draw.show(
 
 # %%
 def cross_entropy_op(x, targets):
-    N, K = x.shape
+    N, C = x.shape
     log_p = log_softmax(x.data)
     loss = -log_p[np.arange(N), targets].mean()  # in row n, take column targets[n]
 
     def backward(dL):
-        one_hot = np.eye(K)[targets]
+        one_hot = np.eye(C)[targets]
         return ((np.exp(log_p) - one_hot) / N * dL,)
 
     return nn.record(loss, (x,), backward)
@@ -496,7 +494,7 @@ print("Both ops give the same values and the same gradients as ours.")
 # $$
 #
 # Your function receives the **output** `y`, which holds the logarithms of the probabilities, and the upstream gradient
-# `dy`. Both have the shape (N, K), with one example in each row. Some probabilities can be so small that they are
+# `dy`. Both have the shape (N, C), with one example in each row. Some probabilities can be so small that they are
 # rounded to 0. Return `dx`. Use NumPy only.
 #
 # <details><summary>Hint</summary>
@@ -532,7 +530,7 @@ lessons.check("log_softmax_backward", log_softmax_backward)
 # Here $p$ is the softmax of the scores, and the sum is over the classes that we accept as right. The loss $L$ of the
 # batch is the mean of $\ell$ over the examples.
 #
-# `x` holds the scores, and `accepted` is a mask that is True for the accepted classes. Both have the shape (N, K), and
+# `x` holds the scores, and `accepted` is a mask that is True for the accepted classes. Both have the shape (N, C), and
 # each row has at least one True. Derive the gradient, and return `L, dx`. Use NumPy and the functions of this notebook.
 #
 # First make it work for small scores. Then make it numerically stable: the check also tries scores that differ by

@@ -95,7 +95,7 @@ draw.show(
 # | $Z$ | $(N, m)$ | $Z_{ij}$ is the weighted sum of neuron $j$ for example $i$, plus its bias |
 #
 # The first line below computes one element. The second line computes all of them, with a matrix product and
-# broadcasting. This op is called a *linear layer*. (This $Z$ is not the sum in the softmax of lesson 4.)
+# broadcasting. This op is called a *linear layer*.
 #
 # $$
 # \begin{aligned}
@@ -150,10 +150,10 @@ def forward(layers, X):
 # %%
 def cross_entropy(scores, targets):
     """Return the loss of lesson 4, and its gradient."""
-    N, K = scores.shape
+    N, C = scores.shape
     shifted = scores - scores.max(axis=1, keepdims=True)
     log_p = shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
-    one_hot = np.eye(K)[targets]
+    one_hot = np.eye(C)[targets]
     return -(one_hot * log_p).sum() / N, (np.exp(log_p) - one_hot) / N
 
 
@@ -211,7 +211,7 @@ def gradients(layers, X, targets, tanh_derivative=lambda H: 1 - H * H):
 
 # %% [markdown]
 # We check it with the fast method from exercise 3 of lesson 1. We move a whole array of weights a little in a random
-# direction $d$, and measure the slope of the loss. It should be equal to the sum of $d$ times the gradient.
+# direction $v$, and measure the slope of the loss. It should be equal to the sum of $v$ times the gradient.
 
 
 # %%
@@ -220,14 +220,14 @@ def gradient_check(layers, grads, eps=1e-6):
     for number, (arrays, claims) in enumerate(zip(layers, grads)):
         results = []
         for name, w, dw in zip(["W", "b"], arrays, claims):
-            original, d = w.copy(), rng.standard_normal(w.shape)
-            w[:] = original + eps * d
+            original, v = w.copy(), rng.standard_normal(w.shape)
+            w[:] = original + eps * v
             above, _ = evaluate(layers, X, targets)
-            w[:] = original - eps * d
+            w[:] = original - eps * v
             below, _ = evaluate(layers, X, targets)
             w[:] = original
             measured = (above - below) / (2 * eps)
-            agree = np.isclose(np.sum(d * dw), measured, rtol=1e-5, atol=1e-8)
+            agree = np.isclose(np.sum(v * dw), measured, rtol=1e-5, atol=1e-8)
             results.append(f"{name} {'passed' if agree else 'FAILED'}")
         print(f"layer {number}:", ", ".join(results))
 
@@ -493,17 +493,17 @@ draw.show(
 
 
 # %%
-def weighted_sums(n, sigma):
-    """2,000 draws of z, for weights that have the standard deviation sigma."""
+def weighted_sums(n, s_w):
+    """2,000 draws of z, for weights that have the standard deviation s_w."""
     rng = np.random.default_rng(0)
-    w, x = rng.normal(0, sigma, (2000, n)), rng.normal(0, 1, (2000, n))
+    w, x = rng.normal(0, s_w, (2000, n)), rng.normal(0, 1, (2000, n))
     return (w * x).sum(axis=1)
 
 
 # %% tags=["figure"]
 fig, axes = plt.subplots(1, 3, figsize=(8.5, 2.4), sharex=True)
 for ax, n in zip(axes, [4, 25, 100]):
-    sums = weighted_sums(n, sigma=1)
+    sums = weighted_sums(n, s_w=1)
     ax.hist(sums, np.linspace(-30, 30, 61))
     ax.set(title=f"$n = {n}$\nstandard deviation {sums.std():.0f}", xlabel="$z$")
 axes[0].set_ylabel("number of draws")
@@ -517,13 +517,9 @@ draw.show(
 # almost flat for a value such as 10, so almost no gradient would pass through it. We now derive the size of $z$, in
 # five small steps.
 #
-# We draw each weight independently, with the expected value 0 and the standard deviation $\sigma$. So
-# $\mathrm{E}[w] = 0$ and $\mathrm{E}[w^2] = \sigma^2$. The weights are also independent of the inputs. We suppose that
+# We draw each weight independently, with the expected value 0 and the standard deviation $s_w$. So
+# $\mathrm{E}[w] = 0$ and $\mathrm{E}[w^2] = s_w^2$. The weights are also independent of the inputs. We suppose that
 # every input has the same mean square, $\mathrm{E}[x^2]$.
-#
-# **A warning about symbols.** Here $\sigma$ is a number, the standard deviation. It is not the sigmoid function
-# $\sigma(x)$ of lessons 1 and 4. Both uses are standard.
-#
 # **Step 1: start with two inputs.** We measure the size of $z$ by its mean square, so we need $z^2$:
 #
 # $$
@@ -538,54 +534,54 @@ draw.show(
 #
 # $$
 # \begin{aligned}
-# \mathrm{E}[w_0^2 x_0^2] &= \mathrm{E}[w_0^2] \; \mathrm{E}[x_0^2] = \sigma^2 \, \mathrm{E}[x^2] \\
-# \mathrm{E}[w_1^2 x_1^2] &= \mathrm{E}[w_1^2] \; \mathrm{E}[x_1^2] = \sigma^2 \, \mathrm{E}[x^2] \\
+# \mathrm{E}[w_0^2 x_0^2] &= \mathrm{E}[w_0^2] \; \mathrm{E}[x_0^2] = s_w^2 \, \mathrm{E}[x^2] \\
+# \mathrm{E}[w_1^2 x_1^2] &= \mathrm{E}[w_1^2] \; \mathrm{E}[x_1^2] = s_w^2 \, \mathrm{E}[x^2] \\
 # \mathrm{E}[w_0 w_1 x_0 x_1] &= \mathrm{E}[w_0] \; \mathrm{E}[w_1 x_0 x_1] = 0
 # \end{aligned}
 # $$
 #
-# By rule 1 we can add these, so $\mathrm{E}[z^2] = 2 \, \sigma^2 \, \mathrm{E}[x^2]$.
+# By rule 1 we can add these, so $\mathrm{E}[z^2] = 2 \, s_w^2 \, \mathrm{E}[x^2]$.
 #
-# **Step 3: take $n$ inputs.** Now $z^2$ has $n$ squares, and each gives $\sigma^2 \, \mathrm{E}[x^2]$. Every other term
+# **Step 3: take $n$ inputs.** Now $z^2$ has $n$ squares, and each gives $s_w^2 \, \mathrm{E}[x^2]$. Every other term
 # has two different weights, and gives 0. So
 #
 # $$
-# \mathrm{E}[z^2] = n \, \sigma^2 \, \mathrm{E}[x^2]
+# \mathrm{E}[z^2] = n \, s_w^2 \, \mathrm{E}[x^2]
 # $$
 #
-# In words: **a linear layer multiplies the mean square by $n \sigma^2$.** We compare this with a measurement, for
+# In words: **a linear layer multiplies the mean square by $n s_w^2$.** We compare this with a measurement, for
 # inputs with the mean square 1.
 
 # %%
-for n, sigma in [(100, 1), (100, 0.5), (100, 0.1), (25, 0.2)]:
-    mean_square = np.mean(weighted_sums(n, sigma) ** 2)
-    print(f"n = {n:3}, sigma = {sigma:3}:", end="   ")
-    print(f"formula {n * sigma**2:5.1f}, measured {mean_square:5.1f}")
+for n, s_w in [(100, 1), (100, 0.5), (100, 0.1), (25, 0.2)]:
+    mean_square = np.mean(weighted_sums(n, s_w) ** 2)
+    print(f"n = {n:3}, s_w = {s_w:3}:", end="   ")
+    print(f"formula {n * s_w**2:5.1f}, measured {mean_square:5.1f}")
 
 # %% [markdown]
 # **Step 4: take many layers.** For small values, $\tanh z$ is almost equal to $z$. So every layer multiplies the mean
-# square by about $n \sigma^2$ again. If that factor is 2, then 20 layers multiply by $2^{20}$, which is about a
-# million. If it is $1/2$, they divide by about a million. Only the factor $n \sigma^2 = 1$ keeps the size the same.
+# square by about $n s_w^2$ again. If that factor is 2, then 20 layers multiply by $2^{20}$, which is about a
+# million. If it is $1/2$, they divide by about a million. Only the factor $n s_w^2 = 1$ keeps the size the same.
 # That gives the rule in `new_network`:
 #
 # $$
-# \sigma = \frac{1}{\sqrt{n}}
+# s_w = \frac{1}{\sqrt{n}}
 # $$
 #
 # **Step 5: do the same for the backward pass.** The gradient of an input is also a weighted sum,
 # $dx_k = \sum_j dz_j \, W_{jk}$. It has one term for each of the $m$ neurons. So the same steps show that gradients
-# keep their size if $m \sigma^2 = 1$.
+# keep their size if $m s_w^2 = 1$.
 #
 # If $n$ and $m$ differ, we cannot satisfy both conditions. A common choice uses the mean of $n$ and $m$. It is called
 # *Glorot initialisation* (Glorot and Bengio, "Understanding the Difficulty of Training Deep Feedforward Neural
 # Networks"):
 #
 # $$
-# \sigma^2 = \frac{2}{n + m}
+# s_w^2 = \frac{2}{n + m}
 # $$
 #
-# If $n = m$, all three formulas for $\sigma$ are the same. We test them on a network of 20 layers, with 100 neurons in
-# each. We multiply $\sigma = 1 / \sqrt{n}$ by a factor that is called the *gain*, to see what happens when the weights
+# If $n = m$, all three formulas for $s_w$ are the same. We test them on a network of 20 layers, with 100 neurons in
+# each. We multiply $s_w = 1 / \sqrt{n}$ by a factor that is called the *gain*, to see what happens when the weights
 # are too small or too large.
 
 
@@ -625,6 +621,51 @@ draw.show(
 #   becomes more than 1,000 times larger on its way to the first layer. This is called an *exploding gradient*. No
 #   single learning rate is good for both the first and the last layers.
 # - **With a gain of 1,** both sizes change by less than a factor of 10 in the whole network.
+# ### The size for ReLU
+#
+# Step 4 used a fact about $\tanh$: it leaves small values almost unchanged. Most later networks in this course use
+# ReLU, which sets every negative value to 0. A weight is as likely to be negative as positive, and so is $z$. So ReLU
+# removes half of the squares, and keeps the other half:
+#
+# $$
+# \mathrm{E}[\max(z, 0)^2] = \tfrac12 \, \mathrm{E}[z^2]
+# $$
+#
+# A linear layer and a ReLU together therefore multiply the mean square by $n s_w^2 / 2$. In the backward pass, ReLU
+# sets half of the gradients to 0, which gives the same factor $1/2$. To keep the size, we need
+#
+# $$
+# s_w = \sqrt{\frac{2}{n}}
+# $$
+#
+# This is *He initialisation* (He, Zhang, Ren and Sun, "Delving Deep into Rectifiers"). It is a gain of $\sqrt 2$.
+#
+# **Predict, then run:** with the gain 1, by which factor do 2 layers with ReLU multiply the mean square? And 20 layers?
+
+
+# %% tags=["predict"]
+def mean_square_after_relus(depth, gain):
+    H = np.random.default_rng(1).standard_normal((64, 400))  # the mean square is 1
+    for W, b in new_network([400] * (depth + 1), gain):
+        H = np.maximum(H @ W.T + b, 0)
+    return np.mean(H**2)
+
+
+for depth in (2, 20):
+    with_1, with_he = (mean_square_after_relus(depth, gain) for gain in (1, 2**0.5))
+    print(f"{depth:2} layers: {with_1:.2g} with the gain 1, {with_he:.2g} with He's")
+
+# %% [markdown]
+# <details><summary>After you have run it</summary>
+#
+# With the gain 1, the factors are about $(1/2)^2 = 0.25$ and $(1/2)^{20}$, which is one millionth. With He's gain, the
+# mean square stays near 1.
+#
+# </details>
+#
+# So the gain matters little for two or three layers, and very much for twenty. Our later networks with ReLU either have
+# few layers, or correct the size of their values with the layer norm of lesson 7. So Glorot's size is enough for them.
+#
 #
 # ## Overfitting
 #
@@ -777,8 +818,7 @@ print(f"All {theirs.size} parameters are equal.")
 # Near its minimum, a loss looks like a *parabola*, the U-shaped curve of lesson 1. Take one weight, and the loss
 # $L = \frac12 \, a \, w^2$. The number $a \gt 0$ is the second derivative of the loss, which is called the *curvature*.
 #
-# 1. Start at $w_0$, and find $w$ after $t$ steps of gradient descent. (Here $t$ and the index of $w$ count the steps.
-#    This $t$ is not a target.)
+# 1. Start at $w_0$, and find $w$ after $t$ steps of gradient descent. The index of $w$ counts the steps.
 # 2. For which learning rates $\eta$ does $w$ approach 0? For which does it change its sign at every step? Which rate is
 #    best?
 # 3. Now take two weights, with the curvatures 1 and 100, and one learning rate for both. Both must approach 0. At least

@@ -91,8 +91,8 @@ def plot_paths(paths):
     w0, w1 = np.meshgrid(np.linspace(-4.5, 1.5, 100), np.linspace(-1.2, 1.2, 100))
     height = w0**2 / 2 + 50 * w1**2
     plt.contour(w0, w1, height, [0.5, 2, 8, 32], colors="#CCCCCC", linewidths=1)
-    for label, path in paths.items():
-        plt.plot(*path.T, ".-", linewidth=1, label=label)
+    for (label, path), colour in zip(paths.items(), [draw.RED, draw.BLUE]):
+        plt.plot(*path.T, ".-", color=colour, linewidth=1, label=label)
     plt.plot(0, 0, "k+", markersize=12, label="minimum")
     plt.xlabel("$w_0$")
     plt.ylabel("$w_1$")
@@ -245,7 +245,7 @@ draw.show(
 # works element by element, so each weight has its own $m$ and $v$.
 #
 # The tiny number $\varepsilon$ (epsilon) prevents a division of 0 by 0, for a weight whose gradient has always been 0.
-# (It is not the small step of the gradient check in lesson 1.) The usual values are $\beta_1 = 0.9$, $\beta_2 = 0.999$
+# The usual values are $\beta_1 = 0.9$, $\beta_2 = 0.999$
 # and $\varepsilon = 10^{-8}$. Settings like these, which we choose and training does not change, are called
 # *hyperparameters*.
 
@@ -472,9 +472,9 @@ assert np.allclose(engine_path, our_path)
 # ## Optional: Muon, an optimiser for matrices
 #
 # **You can skip this section and go to the exercises.** It needs more linear algebra than the rest of the course, and
-# no later lesson depends on it. We include it because the fastest settings for the course's models, `--preset fast` in
-# a terminal command, use it. The method is from Jordan et al., "Muon: An optimizer for hidden layers in neural
-# networks". ("Et al." means "and others".)
+# no later lesson depends on it. We include it because the fastest settings for the course's models, the option
+# `--preset fast` of their training commands, use it. The method is from Jordan et al., "Muon: An optimizer for hidden
+# layers in neural networks". ("Et al." means "and others".)
 #
 # Adam gives every *element* of a weight matrix $W$ a step of about the same size. That does not help in a diagonal
 # valley. Muon gives every *direction* a step of about the same size.
@@ -485,14 +485,14 @@ assert np.allclose(engine_path, our_path)
 # written as a sum of simple parts, which is called its *singular value decomposition*, or SVD:
 #
 # $$
-# G = \sum_k s_k \, u_k v_k^\top = U S V^\top.
+# G = \sum_k s_k \, U_k V_k^\top = U S V^\top.
 # $$
 #
-# - Each $u_k v_k^\top$ is an outer product (lesson 3).
-# - The vectors $v_k$ are directions of the layer's input. They have length 1, and are at right angles to each other.
-#   They are the columns of $V$. (They are not Adam's $v$.)
-# - The vectors $u_k$ are directions of the output, with the same properties. They are the columns of $U$.
-# - The number $s_k \ge 0$ is a *singular value*. It says how strongly $G$ connects $v_k$ to $u_k$. The matrix $S$ has
+# - Each $U_k V_k^\top$ is an outer product (lesson 3).
+# - The vectors $V_k$ are directions of the layer's input. They have length 1, and are at right angles to each other.
+#   They are the columns of $V$.
+# - The vectors $U_k$ are directions of the output, with the same properties. They are the columns of $U$.
+# - The number $s_k \ge 0$ is a *singular value*. It says how strongly $G$ connects $V_k$ to $U_k$. The matrix $S$ has
 #   these numbers on its diagonal, and 0 elsewhere.
 #
 # Usually a few singular values are much larger than the others. Gradient descent then learns quickly in those few
@@ -504,12 +504,12 @@ assert np.allclose(engine_path, our_path)
 # $\eta$ times
 #
 # $$
-# \sum_{i,j} G_{ij} X_{ij} = \sum_k s_k \, u_k^\top X v_k.
+# \sum_{i,j} G_{ij} X_{ij} = \sum_k s_k \, U_k^\top X V_k.
 # $$
 #
 # The step must not change the layer's output too much. So we require that $X$ makes no vector longer:
-# $\lVert X x \rVert \le \lVert x \rVert$. Then each $u_k^\top X v_k$ is at most 1, and the sum is at most $\sum_k s_k$.
-# It has this largest value if $X v_k = u_k$ for every $k$. So the best step keeps the directions of $G$, and sets all
+# $\lVert X x \rVert \le \lVert x \rVert$. Then each $U_k^\top X V_k$ is at most 1, and the sum is at most $\sum_k s_k$.
+# It has this largest value if $X V_k = U_k$ for every $k$. So the best step keeps the directions of $G$, and sets all
 # its singular values to 1:
 #
 # $$
@@ -797,9 +797,10 @@ for rates in ([0.1] * 4, [0.1, 0.05, 0.025, 0.0125], [0.0001] * 4):
 # %% [markdown]
 # ## Your own engine
 #
-# Open `my_engine.py`, which is in the same folder as this notebook, and write `Adam.step`. Remember that each
-# tensor has its own $m$, $v$ and $t$. When the check below passes, your engine can train a network: run
-# `python milestones.py classifier` in a terminal, in the same folder.
+# Open `my_engine.py`, which is in the same folder as this notebook, and write `Adam.step`. Remember that each tensor
+# has its own $m$, $v$ and $t$. When the check below passes, your engine can train a network: run
+# `!python milestones.py classifier` in a new cell. A line that starts with `!` is a command, which runs another
+# program. To stop it early, press the square button at the top of the notebook.
 
 # %%
 lessons.check_engine(6)

@@ -43,7 +43,7 @@ for review in task.train[:8]:
 # word 3. A *one-hot* row does not have this problem. It has a 1 at the word's id, and 0 everywhere else.
 #
 # Let us see what a linear layer does with one-hot rows. We call its matrix $E$. It has one row for each word, so it is
-# the $W^\top$ of lesson 5. (This $E$ is not an expected value.)
+# the $W^\top$ of lesson 5.
 
 # %%
 tiny_vocabulary = ["bad", "film", "good", "not", "plot"]
@@ -307,8 +307,8 @@ print("The same rule as ours in training, and no change in evaluation.")
 def normalise(x, eps=1e-5):
     """Return the normalised vectors, and the standard deviation of each."""
     centred = x - x.mean(axis=-1, keepdims=True)
-    sigma = np.sqrt((centred**2).mean(axis=-1, keepdims=True) + eps)
-    return centred / sigma, sigma
+    s = np.sqrt((centred**2).mean(axis=-1, keepdims=True) + eps)
+    return centred / s, s
 
 
 # %% tags=["figure"]
@@ -330,19 +330,15 @@ draw.show(
 # $$
 # \begin{aligned}
 # \mu &= \frac1n \sum_k x_k & &\text{the mean (mu)} \\
-# \sigma &= \sqrt{\frac1n \sum_k (x_k - \mu)^2 + \varepsilon} & &\text{the deviation (sigma)} \\
-# \hat x_i &= \frac{x_i - \mu}{\sigma} & &\text{the normalised value} \\
+# s &= \sqrt{\frac1n \sum_k (x_k - \mu)^2 + \varepsilon} & &\text{the deviation} \\
+# \hat x_i &= \frac{x_i - \mu}{s} & &\text{the normalised value} \\
 # y_i &= \gamma_i \, \hat x_i + \beta_i & &\text{the output}
 # \end{aligned}
 # $$
 #
 # The small $\varepsilon$ prevents a division by 0 when all the elements are equal. The last line has two vectors of
-# weights, the scale $\gamma$ (gamma) and the shift $\beta$. They start at 1 and 0. With them, the network can learn
-# another size or another mean, if that is useful.
-#
-# > **The symbols have new meanings here.** This $\sigma$ is a standard deviation, and not the sigmoid function of
-# > lesson 1. This $\beta$ is a learned weight, and not Adam's $\beta$. The hat in $\hat x$ means "normalised".
-#
+# weights, the scale $\gamma$ (gamma) and the shift $\beta$ (beta). They start at 1 and 0. With them, the network can
+# learn another size or another mean, if that is useful.
 # ### The gradient of layer norm
 #
 # This is the hardest gradient so far, so we take small steps. As always, we start at the output.
@@ -358,7 +354,7 @@ draw.show(
 # $$
 #
 # **Step 2: find the paths.** Now we must go from $d\hat x$ to $dx$. If we change one input $x_j$, then $\mu$ and
-# $\sigma$ change too, and they are used in *every* $\hat x_i$. So there are three paths from $x_j$ to $\hat x_i$.
+# $s$ change too, and they are used in *every* $\hat x_i$. So there are three paths from $x_j$ to $\hat x_i$.
 
 # %% tags=["figure"]
 layers.layer_norm_paths()
@@ -371,18 +367,18 @@ draw.show(
 # Each arrow shows its derivative. We now derive them, one path at a time. As in lesson 2, we multiply the derivatives
 # along a path, and then add the paths.
 #
-# **Step 3: the direct path.** Keep $\mu$ and $\sigma$ fixed. Then $\hat x_i$ depends only on $x_i$, with the derivative
-# $1 / \sigma$. We use the symbol $\delta_{ij}$ (delta), which is 1 if $i = j$ and 0 otherwise. So this path gives
-# $\delta_{ij} / \sigma$.
+# **Step 3: the direct path.** Keep $\mu$ and $s$ fixed. Then $\hat x_i$ depends only on $x_i$, with the derivative
+# $1 / s$. We use the symbol $\delta_{ij}$ (delta), which is 1 if $i = j$ and 0 otherwise. So this path gives
+# $\delta_{ij} / s$.
 #
 # **Step 4: the path through the mean.** The input $x_j$ is one of the $n$ terms of the mean, so
-# $\partial \mu / \partial x_j = 1 / n$. The derivative of $(x_i - \mu) / \sigma$ with respect to $\mu$ is
-# $-1 / \sigma$. So this path gives $-1 / (n \sigma)$.
+# $\partial \mu / \partial x_j = 1 / n$. The derivative of $(x_i - \mu) / s$ with respect to $\mu$ is
+# $-1 / s$. So this path gives $-1 / (n s)$.
 #
 # **Step 5: the path through the deviation.** To avoid the square root, we start from the square:
 #
 # $$
-# \sigma^2 = \frac1n \sum_k (x_k - \mu)^2 + \varepsilon.
+# s^2 = \frac1n \sum_k (x_k - \mu)^2 + \varepsilon.
 # $$
 #
 # *Differentiate* both sides, which means take their derivatives, with respect to $x_j$. The mean depends on $x_j$ too,
@@ -390,26 +386,26 @@ draw.show(
 #
 # $$
 # \begin{aligned}
-# 2 \sigma \, \frac{\partial \sigma}{\partial x_j}
+# 2 s \, \frac{\partial s}{\partial x_j}
 # &= \frac2n \sum_k (x_k - \mu) \Big( \delta_{kj} - \frac1n \Big) \\
 # &= \frac2n \, (x_j - \mu) - \frac{2}{n^2} \sum_k (x_k - \mu).
 # \end{aligned}
 # $$
 #
-# The last sum is 0, because $\sum_k x_k = n \mu$. Divide by $2 \sigma$, and we have the first arrow of the path:
+# The last sum is 0, because $\sum_k x_k = n \mu$. Divide by $2 s$, and we have the first arrow of the path:
 #
 # $$
-# \frac{\partial \sigma}{\partial x_j} = \frac{x_j - \mu}{n \sigma} = \frac{\hat x_j}{n}.
+# \frac{\partial s}{\partial x_j} = \frac{x_j - \mu}{n s} = \frac{\hat x_j}{n}.
 # $$
 #
-# The second arrow is the derivative of $(x_i - \mu) / \sigma$ with respect to $\sigma$. It is
-# $-(x_i - \mu) / \sigma^2$, which equals $-\hat x_i / \sigma$. So this path gives $-\hat x_i \, \hat x_j / (n \sigma)$.
+# The second arrow is the derivative of $(x_i - \mu) / s$ with respect to $s$. It is
+# $-(x_i - \mu) / s^2$, which equals $-\hat x_i / s$. So this path gives $-\hat x_i \, \hat x_j / (n s)$.
 #
 # **Step 6: add the three paths.**
 #
 # $$
 # \frac{\partial \hat x_i}{\partial x_j}
-# = \frac1\sigma \Big( \delta_{ij} - \frac1n - \frac{\hat x_i \, \hat x_j}{n} \Big).
+# = \frac1s \Big( \delta_{ij} - \frac1n - \frac{\hat x_i \, \hat x_j}{n} \Big).
 # $$
 #
 # **Step 7: add up over the outputs.** As in lesson 3, multiply by $d\hat x_i$ and sum over $i$. In the first term,
@@ -417,26 +413,26 @@ draw.show(
 #
 # $$
 # \begin{aligned}
-# dx_j = \frac1\sigma \Big( & \; d\hat x_j & &\text{direct} \\
+# dx_j = \frac1s \Big( & \; d\hat x_j & &\text{direct} \\
 # & - \mathrm{mean}_i (d\hat x_i) & &\text{through } \mu \\
-# & - \hat x_j \; \mathrm{mean}_i (d\hat x_i \, \hat x_i) \Big) & &\text{through } \sigma
+# & - \hat x_j \; \mathrm{mean}_i (d\hat x_i \, \hat x_i) \Big) & &\text{through } s
 # \end{aligned}
 # $$
 #
-# The common mistake is to treat $\sigma$ as a constant, which loses the third path. We check that version too.
+# The common mistake is to treat $s$ as a constant, which loses the third path. We check that version too.
 
 
 # %%
-def layer_norm(x, gamma, beta, forget_sigma=False):
-    x_hat, sigma = normalise(x.data)  # (vectors, n) and (vectors, 1)
+def layer_norm(x, gamma, beta, forget_s=False):
+    x_hat, s = normalise(x.data)  # (vectors, n) and (vectors, 1)
 
     def backward(dy):
         dx_hat = dy * gamma.data
         through_mu = dx_hat.mean(axis=-1, keepdims=True)
-        through_sigma = x_hat * (dx_hat * x_hat).mean(axis=-1, keepdims=True)
-        if forget_sigma:  # the mistake
-            through_sigma = 0
-        dx = (dx_hat - through_mu - through_sigma) / sigma
+        through_s = x_hat * (dx_hat * x_hat).mean(axis=-1, keepdims=True)
+        if forget_s:  # the mistake
+            through_s = 0
+        dx = (dx_hat - through_mu - through_s) / s
         return dx, (dy * x_hat).sum(axis=0), dy.sum(axis=0)
 
     return nn.record(gamma.data * x_hat + beta.data, (x, gamma, beta), backward)
@@ -445,12 +441,12 @@ def layer_norm(x, gamma, beta, forget_sigma=False):
 # γ is random. With γ = 1, the check would pass even if we forgot to multiply by γ.
 gamma, beta = rng.standard_normal((2, 6))
 check(layer_norm, X, gamma, beta)
-check(lambda *inputs: layer_norm(*inputs, forget_sigma=True), X, gamma, beta)
+check(lambda *inputs: layer_norm(*inputs, forget_s=True), X, gamma, beta)
 
 # %% [markdown]
-# Here is the engine's version. It calls the width `d`, and its sign ∘ means "multiply element by element". Its
-# `total(X, 1)` is the sum of each row, so `total(X, 1) / d` is the mean. "The variance is biased" means that it divides
-# by $n$, as we did, and not by $n - 1$.
+# Here is the engine's version. It calls the width `d` and the deviation σ (sigma), as most papers do. Its sign ∘ means
+# "multiply element by element". Its `total(X, 1)` is the sum of each row, so `total(X, 1) / d` is the mean. "The
+# variance is biased" means that it divides by $n$, as we did, and not by $n - 1$.
 
 # %%
 lessons.show(nn.layer_norm)
@@ -680,17 +676,17 @@ for text, (_, positive) in zip(pair, probabilities):
 # </details>
 
 # %% [markdown] tags=["solution"]
-# **Solution.** If we add $c$ to every $x_j$, then $\mu$ also grows by $c$. So $x_j - \mu$ and $\sigma$ do not change.
-# If we multiply by $c \gt 0$, then both $x_j - \mu$ and $\sigma$ are multiplied by $c$, and it cancels.
+# **Solution.** If we add $c$ to every $x_j$, then $\mu$ also grows by $c$. So $x_j - \mu$ and $s$ do not change.
+# If we multiply by $c \gt 0$, then both $x_j - \mu$ and $s$ are multiplied by $c$, and it cancels.
 #
 # The vector $\hat x$ has the mean 0 and the variance 1. So $\sum_j \hat x_j = 0$ and $\sum_j \hat x_j^2 = n$. (A common
 # mistake is to take 1 for this sum. It is the *mean* of the squares that is 1.) Call the two means in our formula $a$
-# and $b$, so that $\sigma \, dx_j = d\hat x_j - a - b \, \hat x_j$. Then
+# and $b$, so that $s \, dx_j = d\hat x_j - a - b \, \hat x_j$. Then
 #
 # $$
 # \begin{aligned}
-# \sigma \sum_j dx_j &= n a - n a - b \cdot 0 = 0, \\
-# \sigma \sum_j \hat x_j \, dx_j &= n b - a \cdot 0 - b \, n = 0.
+# s \sum_j dx_j &= n a - n a - b \cdot 0 = 0, \\
+# s \sum_j \hat x_j \, dx_j &= n b - a \cdot 0 - b \, n = 0.
 # \end{aligned}
 # $$
 #

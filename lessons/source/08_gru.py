@@ -59,8 +59,7 @@ draw.show(
 #
 # > **In this lesson, vectors are columns.** In lesson 5, each example was a *row* of $X$, and a layer computed
 # > $X W^\top$. Here we follow one sentence at a time, and write $W x$, as the papers do. The matrix $W$ is the same,
-# > and so are the numbers. Only the order of the factors and the transposes change. Also, $H$ is now a number, and not
-# > the output of a hidden layer.
+# > and so are the numbers. Only the order of the factors and the transposes change.
 #
 # | | Rows (lesson 5) | Columns (this lesson) |
 # |---|---|---|
@@ -144,10 +143,9 @@ draw.show(
 # h' = (1 - z) \, h + z \, \hat h.
 # $$
 #
-# Here $h'$ is the new state. (The mark $'$, a *prime*, means "new" in this lesson. It is not a derivative. And the hat
-# marks the candidate, and not an estimate.) The number $z$ is a *gate*. When $z = 0$, the gate is *closed*, and the
-# state is copied. When $z = 1$, it is *open*, and the candidate replaces the state. In the next experiment we open the
-# gate by hand, at steps 5 and 20.
+# Here $h'$ is the new state. Read it as "h prime", and $\hat h$ as "h hat". The number $z$ is a *gate*. When $z = 0$,
+# the gate is *closed*, and the state is copied. When $z = 1$, it is *open*, and the candidate replaces the state. In
+# the next experiment we open the gate by hand, at steps 5 and 20.
 
 # %%
 candidates = rng.uniform(-1, 1, 30)
@@ -200,10 +198,6 @@ draw.show(
 # Follow the top line first: this is the old state, which is kept. Then follow the candidate up from the bottom right.
 # Each blue box is one linear layer with an activation function. A gate must be between 0 and 1, so its activation
 # function is the *sigmoid* of lesson 1, $\sigma(a) = 1 / (1 + e^{-a})$.
-#
-# > **The symbol $\sigma$ has changed its meaning.** In lessons 5 and 7 it was a standard deviation. In this lesson it
-# > is always the sigmoid function.
-#
 # Each of the three layers has two inputs. We *concatenate* them, which means that we join them into one longer vector.
 # We write that vector as $[h, x]$. It has $H + D$ elements, so each matrix has the shape $(H, H + D)$.
 #
@@ -735,6 +729,10 @@ draw.show(
 # $$
 #
 # You are given $dh'$. Find $dh$ and $dU$. Which of our six steps change?
+#
+# PyTorch differs in a second way, which this exercise leaves out. It exchanges $z$ and $1 - z$, so that its last line
+# is $h' = z \circ h + (1 - z) \circ \hat h$, and $z = 1$ means "keep". Since $1 - \sigma(a) = \sigma(-a)$, that is our
+# gate with the opposite signs in $U_z$ and $c_z$. Keep our form here and in exercise 2.
 #
 # <details><summary>Hint</summary>
 #

@@ -46,13 +46,13 @@ diagrams.sentence(
 )
 draw.show(
     "An arrow goes from each word of the sentence to the new vector of 'it'. The arrow"
-    " from 'cup' is much thicker than the others."
+    " from 'cup' has the attention weight 0.6, and is much thicker than the others."
 )
 
 # %% [markdown]
-# We chose the thickness of these arrows by hand, to show what we want. Each arrow shows a number, its *attention
-# weight*. The attention weights are positive and add up to 1. When the one for "cup" is large, we say that "it"
-# *attends to* "cup". These numbers can change by small amounts, so they have gradients.
+# We chose the numbers above the words by hand, to show what we want. Each is the *attention weight* of its word, and a
+# larger one has a thicker arrow. The attention weights are positive and add up to 1. When the one for "cup" is large,
+# we say that "it" *attends to* "cup". These numbers can change by small amounts, so they have gradients.
 #
 # > **An attention weight is not a weight of the network.** The network's weights are stored, and training changes them.
 # > Attention weights are computed again for every sentence.
@@ -98,7 +98,7 @@ draw.show(
 # Take a pencil, and follow the picture from left to right with the query of "it", $q = (1, 2)$.
 #
 # **First, compare the query with each key.** We use the dot product: multiply the elements, and add the results. It is
-# large when two vectors point in the same direction. Then we divide by $\sqrt d$, where $d$ is the width of a key. Here
+# large when two vectors point in the same direction. Then we divide by $\sqrt D$, where $D$ is the width of a key. Here
 # $\sqrt 2 = 1.41$. (We explain this division below.) The results are the *attention scores*.
 #
 # $$
@@ -134,7 +134,7 @@ draw.show(
 #
 # $$
 # \begin{aligned}
-# s_j &= q \cdot k_j \, / \sqrt d & &\text{scores} \\
+# s_j &= q \cdot k_j \, / \sqrt D & &\text{scores} \\
 # a &= \mathrm{softmax}(s) & &\text{attention weights} \\
 # y &= \sum_j a_j \, v_j & &\text{output}
 # \end{aligned}
@@ -200,8 +200,7 @@ interactive.query_among_keys()
 #
 # We do not want a Python loop over the queries. So we put the vectors into the rows of matrices, as in the code above.
 # (Vectors are rows again, not columns as in lesson 8.) There are $n$ queries in $Q$, and $m$ keys in $K$. Each key has
-# one value in $V$. The values can have another width than the keys, and we call that width $e$. (It is not the number
-# 2.718.)
+# one value in $V$. The values can have another width than the keys, and we call that width $D_v$.
 
 # %% tags=["figure"]
 diagrams.shapes()
@@ -217,7 +216,7 @@ draw.show(
 #
 # $$
 # \begin{aligned}
-# S &= Q K^\top / \sqrt d, \\
+# S &= Q K^\top / \sqrt D, \\
 # A &= \text{the softmax of each row of } S, \\
 # Y &= A V.
 # \end{aligned}
@@ -225,53 +224,48 @@ draw.show(
 #
 # So $A_{ij}$ says how much query $i$ attends to key $j$. This is the *scaled dot-product attention* of Vaswani et al.,
 # "Attention Is All You Need".
+# ## Why divide by $\sqrt D$?
 #
-# > **Be careful with the letters.** A $d$ alone is the width of a key. A $d$ before another letter, as in $dY$, still
-# > means a gradient. And $Q$ and $K$ are the queries and the keys here, but lessons 13 to 15 follow a paper that uses
-# > $Q$ for a question and $K$ for a table of weights.
-#
-# ## Why divide by $\sqrt d$?
-#
-# A dot product is a sum of $d$ terms, so wider vectors give larger scores. Let us find how much larger.
+# A dot product is a sum of $D$ terms, so wider vectors give larger scores. Let us find how much larger.
 #
 # Before training, the elements of $q$ and $k$ are like independent random numbers. Suppose that they have the mean 0
 # and the variance 1. Then each term $q_c \, k_c$ also has the mean 0. Its variance is the mean of $q_c^2 \, k_c^2$,
 # which is $1 \cdot 1 = 1$. The variances of independent terms add (lesson 5). So the sum $q \cdot k$ has the variance
-# $d$, and its typical size is $\sqrt d$.
+# $D$, and its typical size is $\sqrt D$.
 #
-# For $d = 256$, the scores would be about $\pm 16$. The softmax would then give almost 1 to one random key, and almost
+# For $D = 256$, the scores would be about $\pm 16$. The softmax would then give almost 1 to one random key, and almost
 # 0 to all the others. Its derivative, $\partial a_j / \partial s_j = a_j (1 - a_j)$, is almost 0 in both cases. So the
 # layer would start with a random choice, and would have almost no gradient to correct it. Let us measure this, with 500
 # random queries and 20 keys.
 
 
 # %%
-def random_attention_weights(d):
-    """Return A with the division by √d, and A without it."""
-    Q, K = rng.standard_normal((500, d)), rng.standard_normal((20, d))
+def random_attention_weights(D):
+    """Return A with the division by √D, and A without it."""
+    Q, K = rng.standard_normal((500, D)), rng.standard_normal((20, D))
     V = np.zeros((20, 1))  # the values have no effect on A
-    # attend always divides by √d. Multiplying Q by √d cancels that.
-    return attend(Q, K, V)[1], attend(Q * np.sqrt(d), K, V)[1]
+    # attend always divides by √D. Multiplying Q by √D cancels that.
+    return attend(Q, K, V)[1], attend(Q * np.sqrt(D), K, V)[1]
 
 
 widths = 4 ** np.arange(6)
-divided, not_divided = zip(*[random_attention_weights(d) for d in widths])
+divided, not_divided = zip(*[random_attention_weights(D) for D in widths])
 
 # %% tags=["figure"]
 fig, (left, right) = plt.subplots(1, 2, figsize=(7.4, 3))
 for label, tables in [
-    (r"divided by $\sqrt{d}$", divided),
+    (r"divided by $\sqrt{D}$", divided),
     ("not divided", not_divided),
 ]:
     largest = [table.max(axis=1).mean() for table in tables]
     derivatives = [(table * (1 - table)).sum(axis=1).mean() for table in tables]
     left.semilogx(widths, largest, "o-", label=label)
     right.semilogx(widths, derivatives, "o-")
-left.set(xlabel="width $d$", ylabel="largest attention weight", ylim=(0, 1))
-right.set(xlabel="width $d$", ylabel="sum of the derivatives", ylim=(0, 1))
+left.set(xlabel="width $D$", ylabel="largest attention weight", ylim=(0, 1))
+right.set(xlabel="width $D$", ylabel="sum of the derivatives", ylim=(0, 1))
 left.legend()
 draw.show(
-    "Two plots against the width d. Without the division, the largest attention weight"
+    "Two plots against the width D. Without the division, the largest attention weight"
     " rises towards 1 and the derivatives fall towards 0. With it, both stay flat."
 )
 
@@ -339,13 +333,13 @@ draw.show(
 #
 # ### Step 3: the scores
 #
-# One score is $S_{ij} = \sum_c Q_{ic} K_{jc} / \sqrt d$. This is a matrix product again. The element $Q_{ic}$ is used
+# One score is $S_{ij} = \sum_c Q_{ic} K_{jc} / \sqrt D$. This is a matrix product again. The element $Q_{ic}$ is used
 # in all of row $i$, and $K_{jc}$ is used in all of column $j$:
 #
 # $$
 # \begin{aligned}
-# dQ_{ic} &= \sum_j dS_{ij} \, K_{jc} / \sqrt d & &\text{so} & dQ &= dS \, K / \sqrt d, \\
-# dK_{jc} &= \sum_i dS_{ij} \, Q_{ic} / \sqrt d & &\text{so} & dK &= dS^\top Q / \sqrt d.
+# dQ_{ic} &= \sum_j dS_{ij} \, K_{jc} / \sqrt D & &\text{so} & dQ &= dS \, K / \sqrt D, \\
+# dK_{jc} &= \sum_i dS_{ij} \, Q_{ic} / \sqrt D & &\text{so} & dK &= dS^\top Q / \sqrt D.
 # \end{aligned}
 # $$
 
@@ -551,20 +545,21 @@ nn.gradcheck(two_heads, sentence)
 # ## Attention compared with the GRU
 #
 # FABIR is the model of lessons 12 to 14. Its authors give the first two rows of this table as their reasons for using
-# attention. The table is for $n$ tokens of width $d$. The notation $O(n)$ means "grows in proportion to $n$", and
+# attention. The table is for $n$ tokens of width $D$. The notation $O(n)$ means "grows in proportion to $n$", and
 # $O(1)$ means "is the same for any $n$".
 #
 # | | Recurrent | Attention |
 # |---|---|---|
 # | Steps that must be done one after another | $O(n)$ | $O(1)$ |
 # | Longest path between two tokens | $O(n)$ | $O(1)$ |
-# | Multiplications | $O(n d^2)$ | $O(n d^2 + n^2 d)$ |
+# | Multiplications | $O(n D^2)$ | $O(n D^2 + n^2 D)$ |
 #
 # - The first row is about speed. Attention is a few large matrix products, and many processors can work on them at the
 #   same time. Each step of a GRU must wait for the step before it.
 # - The third row is the cost. $S$ has an element for every *pair* of tokens, so long texts need much time and memory.
 # - The second row is about learning, and we can measure it. We send a gradient into the last of 50 outputs of an
-#   untrained layer, and see how much of it reaches each input token.
+#   untrained layer, and see how much of it reaches each input token. To be fair to the GRU, we also try it with almost
+#   closed update gates, as in lesson 8.
 
 
 # %%
@@ -579,24 +574,32 @@ def gradient_norms(layer):
 nn.manual_seed(0)
 attention_norms = gradient_norms(SelfAttention(16, heads=2))
 gru_norms = gradient_norms(nn.GRU(16, 16))
+closed_gru = nn.GRU(16, 16)
+closed_gru.bias.data[0] = -3  # b_z
+closed_norms = gradient_norms(closed_gru)
 
 # %% tags=["figure"]
 plt.semilogy(attention_norms[::-1], label="self-attention")
-plt.semilogy(gru_norms[::-1], label="GRU")
+plt.semilogy(gru_norms[::-1], label="GRU, $b_z = 0$")
+plt.semilogy(closed_norms[::-1], label="GRU, $b_z = -3$")
 plt.xlabel("distance from the last token")
 plt.ylabel("norm of the token's gradient")
 plt.legend()
 draw.show(
     "The gradient of each token against its distance from the last one, on a"
-    " logarithmic scale. The GRU's line falls steadily. The line of self-attention is"
-    " flat."
+    " logarithmic scale. The line of self-attention is flat. The GRU's line falls"
+    " steeply with half-open gates, and slowly with almost closed gates."
 )
 
 # %% [markdown]
-# In the GRU, the gradient falls by about the same factor with each token. In attention, it does not depend on the
-# distance. (The last token gets more, because it also makes the query.) The gradient is not large, because it is
-# divided among 50 tokens. The nearest few tokens get more from the GRU. But with attention, the first token gets as
-# much as any other.
+# In a GRU, the gradient falls by about the same factor with each token. With half-open gates, almost nothing reaches
+# the first token. With almost closed gates it falls slowly, and the first token gets about a tenth of what attention
+# gives it. That is enough to learn from. But we had to choose the bias for this length. Over 500 tokens, its gradient
+# would vanish too.
+#
+# In attention, the gradient does not depend on the distance, and there is nothing to choose. (The last token gets more,
+# because it also makes the query.) The gradient is not large, because it is divided among 50 tokens. But the first
+# token gets as much as any other.
 #
 # ## Learning where to attend
 #
@@ -672,12 +675,12 @@ draw.show(
 #
 # ### Exercise 1 (write): attention
 #
-# Write the forward pass of attention yourself, with NumPy only. Divide the scores by $\sqrt{d}$, as we did above. Do
+# Write the forward pass of attention yourself, with NumPy only. Divide the scores by $\sqrt{D}$, as we did above. Do
 # not call `attend`, because it uses `nn`.
 #
-# - `Q` has the shape (n, d), `K` has (m, d), and `V` has (m, e).
+# - `Q` has the shape (n, D), `K` has (m, D), and `V` has (m, D_v).
 # - `mask` holds True and False, and has the shape (n, m). True means "may attend". Every row has at least one True.
-# - Return `Y, A`: the outputs, (n, e), and the attention weights, (n, m).
+# - Return `Y, A`: the outputs, (n, D_v), and the attention weights, (n, m).
 #
 # The scores can be very large or very negative, such as $\pm 1000$. Your code must still work, as the softmax of
 # lesson 4 did. Before you run the check, try your function on `queries`, `keys` and `values`, with the mask
@@ -732,7 +735,7 @@ lessons.check("dot_product_attention", dot_product_attention)
 # Now sum step 3 over $j$, and change the order of the sums. Element $c$ of the bias's gradient is
 #
 # $$
-# \sum_j dK_{jc} = \frac{1}{\sqrt d} \sum_i Q_{ic} \sum_j dS_{ij} = 0.
+# \sum_j dK_{jc} = \frac{1}{\sqrt D} \sum_i Q_{ic} \sum_j dS_{ij} = 0.
 # $$
 #
 # In the forward pass, $q_i \cdot (k_j + b_k) = q_i \cdot k_j + q_i \cdot b_k$. The second term is the same for all of
@@ -750,7 +753,7 @@ lessons.check("dot_product_attention", dot_product_attention)
 # Y, _ = attend(X @ W_q.T, X @ W_k.T, X @ W_v.T)
 # ```
 #
-# `X` has the shape (n, p), each matrix has (d, p), and `dY` has (n, d). Return `dX, dW_q`. You may call the lesson's
+# `X` has the shape (n, p), each matrix has (D, p), and `dY` has (n, D). Return `dX, dW_q`. You may call the lesson's
 # `attend_backward`. Do not let the engine compute the gradient for you with `.backward()`.
 #
 # <details><summary>Hint</summary>

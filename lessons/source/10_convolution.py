@@ -185,8 +185,6 @@ draw.show(
 # | $i$, $j$ | a window | the rows and the columns of the output | no |
 # | $c$ | an input channel | $C$ | yes |
 # | $u$, $v$ | a place inside the window | $k$ each | yes |
-#
-# (In this lesson $k$ is the size of the filter and $v$ is an index. They are not the key and the value of lesson 9.)
 
 
 # %%
@@ -604,17 +602,73 @@ train_and_evaluate("2,048 features", features)
 # than always giving the more common answer. It must learn about crosses separately in each of the nine cells, and it
 # has seen only a few crosses in each. A cross gives the same features in every cell. So the layer on the features
 # learns about all nine cells from every example.
+# ## Learning the filters
+#
+# We needed 2,048 filters because they were random, and each of them was only a little useful. But we have derived
+# $dW$, so training can find useful filters. Here is the same network with only **four** filters. This time we train the
+# filters together with the linear layer, on the same 100 pictures. For comparison, we also train only the linear layer.
+
+
+# %%
+def train_small_network(train_the_filters):
+    nn.manual_seed(0)
+    convolution, layer = nn.Conv2d(3, 4, 12, stride=12), nn.Linear(4, 2)
+
+    def scores(pixels):
+        maps = nn.relu(convolution(nn.Tensor(pixels)))  # (pictures, 4, 3, 3)
+        return layer(maps.sum(axis=(2, 3)))
+
+    trained = [convolution, layer] if train_the_filters else [layer]
+    adam = nn.Adam([w for part in trained for w in part.parameters()], lr=0.01)
+    for _ in range(300):
+        loss = nn.cross_entropy(scores(pixels[:100]), has_cross[:100])
+        adam.zero_grad()
+        loss.backward()
+        adam.step()
+    on_new = np.mean(scores(pixels[100:]).data.argmax(axis=1) == has_cross[100:])
+    name = "trained" if train_the_filters else "random"
+    print(f"4 {name:7} filters: new pictures {on_new:4.0%}")
+    return convolution.weight.data
+
+
+random_filters = train_small_network(train_the_filters=False)
+trained_filters = train_small_network(train_the_filters=True)
+
+# %% tags=["figure"]
+fig, axes = plt.subplots(2, 4, figsize=(7.4, 4.2))
+limit = np.abs(trained_filters.mean(axis=1)).max()
+for o, (top, bottom) in enumerate(axes.T):
+    draw.heatmap(random_filters[o].mean(axis=0), top, limit=limit, title=f"filter {o}")
+    draw.heatmap(trained_filters[o].mean(axis=0), bottom, limit=limit)
+for colour_bar in fig.axes[8:]:
+    colour_bar.remove()
+plt.setp(axes, xticks=[], yticks=[])
+axes[0, 0].set_ylabel("before training")
+axes[1, 0].set_ylabel("after training")
+draw.show(
+    "Four filters before and after training. Before, they are faint noise. After, "
+    "one filter is positive on the arms of a cross, and negative in the four corners "
+    "between them."
+)
+
+# %% [markdown]
+# Four trained filters do the work of 2,048 random ones. The picture shows the mean of each filter's three channels.
+# Blue is positive, and orange is negative. One filter has become similar to the one that we made by hand: it is
+# positive on the arms of a cross, and negative between them. A filter that has become negative everywhere gives 0 after
+# the ReLU, so the network does not use it. Nobody showed the network where a cross is, or what it looks like. It got
+# only one label for each whole picture.
+#
 #
 # Photographs need many more layers. A network that is built from many convolution layers is a *convolutional neural
 # network*, or *CNN*. The paper of lesson 11 takes its 2,048 features from a CNN called Inception. Other people had
 # already trained it to name the objects in a million photographs, and the paper does not change its weights.
 #
-# This course can run Inception, or another CNN called ResNet-50, with `nn.conv2d`. If you want to try it, run these
-# commands in a terminal. They download the weights, and compute the features of a folder of your own pictures.
+# This course can run Inception, or another CNN called ResNet-50, with `nn.conv2d`. If you want to try it, run each of
+# these commands in a new cell. They download the weights, and compute the features of a folder of your own pictures.
 #
 # ```sh
-# pip install huggingface_hub
-# python -m models.ateam features photos/ --out photos.safetensors
+# %pip install huggingface_hub
+# !python -m models.ateam features photos/ --out photos.safetensors
 # ```
 #
 # ## Exercises
@@ -773,7 +827,7 @@ for distance in (1, 6, 12):
 # ## Your own engine
 #
 # Write `conv2d` in `my_engine.py`, which is in the same folder as this notebook. This is the last piece of your engine.
-# When the check below passes, run `python milestones.py team` in a terminal, in the same folder. It trains a small
+# When the check below passes, run `!python milestones.py team` in a new cell. It trains a small
 # version of the model of lesson 11 with your own code.
 
 # %%

@@ -641,9 +641,9 @@ draw.show(
 
 # %% [markdown]
 # In our team too, no kind of question belongs to one unit. So the team works partly as an ordinary ensemble, which
-# takes a mean of several models. The authors also saw nearly equal weights for rare and difficult questions, as in the
-# last row on the left. They suggest a cause for the groups: all the units read the same embedding table, so they may
-# learn similar things. The next section finds another cause, in the formula.
+# takes a mean of several models. The authors also saw more equal weights for difficult questions with many possible
+# answers, as in the last row on the left. They suggest a cause for the groups: all the units read the same embedding
+# table, so they may learn similar things. The next section finds another cause, in the formula.
 #
 #
 # ## The tanh limits the attention weights
@@ -827,9 +827,9 @@ Markdown(measured.team_claims())
 # | | Each unit reads its own columns of $L$ | `sliced-embedding` |
 # | Would the units specialise more if only one were used? | Use the unit with the largest $a_i$ | `hard-best` |
 # | | Draw unit $i$ with the probability $a_i$ | `hard-sampled` |
-# | Must every unit read every question? | The leader chooses first, from the units' states after earlier questions. Only that unit runs | `past` |
+# | Must every unit read every question? | The leader chooses from the units' past states. Only one runs | `past` |
 # | Must a unit be a GRU? | A unit is a convolution over the words | `convolution` |
-# | Can the units be trained first, as in an ordinary ensemble? | The units come from earlier runs, and do not change | `pretrained` |
+# | Can the units be trained first, each alone? | They come from earlier runs, and do not change | `pretrained` |
 # | Can the team learn its own features of an image? | A small CNN is trained with the team | `cnn` |
 #
 # The authors also wanted to add a third task, *bAbI*. It has 20 kinds of generated story, each with a question: "Mary

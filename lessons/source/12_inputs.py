@@ -2,7 +2,7 @@
 # # 12. FABIR's inputs
 #
 # **You need:** embeddings (lesson 7), gates (lesson 8), attention (lesson 9) and convolution (lesson 10). You also need
-# sines and cosines. We repeat the formulas that we use. **Time:** about 90 minutes.
+# sines and cosines. We repeat the formulas that we use. **Time:** about two hours.
 #
 # The second model of this course is FABIR. It comes from the paper *A Fully Attention-Based Information Retriever*, by
 # Correia, Silva, Martins and Cozman. FABIR gets a short text, called the *passage*, and a question. It must find the
@@ -17,6 +17,7 @@ import nn
 from data.synthetic import reading
 from lessons import draw
 from lessons.diagrams import fabir as diagrams
+from models import fabir
 from models.fabir.config import Config
 from models.fabir.embedding import Embedding, Highway
 from models.fabir.position import position_encoding
@@ -29,6 +30,10 @@ print("\nQuestion:", example.question)
 print("Answer:", example.answers[0])
 
 # %% [markdown]
+# When FABIR was published, most models for this task read the text with recurrent networks, such as the GRU. The
+# authors compare it with one of the best, *BiDAF*, which lesson 13 explains. A recurrent network must read one word
+# after another (lesson 9), and the authors wanted a model that is as accurate and faster.
+#
 # FABIR has no GRU. It uses attention to compare the *tokens* of the two texts. A token is a word, a number or a
 # punctuation mark. We build the model in three lessons. This lesson turns each token into a vector.
 
@@ -50,8 +55,8 @@ draw.show(
 # **How can a vector say which word this is, even for a new word, and at which position the word is?**
 #
 # We start with the first problem. FABIR makes two vectors for each word: $w$ from the whole word, and the *spelling
-# vector* $c$ from its *characters*, which are its letters, digits and other signs. Then it combines them. The next two
-# sections explain this picture.
+# vector* $c$ from its *characters*, which are its letters, digits and other signs. Then it combines them, in the same
+# way as BiDAF. The next three sections explain this picture.
 
 # %% tags=["figure"]
 diagrams.token_vector()
@@ -100,15 +105,15 @@ draw.show(
 #
 # | Symbol | Meaning |
 # |---|---|
-# | $x_{te}$ | element $e$ of the vector of character $t$ of the word. After the end of the word, it is 0 |
-# | $W_{fue}$ | the weight of filter $f$ for place $u$ of the window, and element $e$ of the vector there |
-# | $b_f$ | the bias of filter $f$ |
-# | $z_{tf}$ | the score of filter $f$ for the window that starts at character $t$ |
+# | $x_{tk}$ | element $k$ of the vector of character $t$ of the word. After the end of the word, it is 0 |
+# | $W_{ouk}$ | the weight of filter $o$ for place $u$ of the window, and element $k$ of the vector there |
+# | $b_o$ | the bias of filter $o$ |
+# | $z_{to}$ | the score of filter $o$ for the window that starts at character $t$ |
 #
 # $$
 # \begin{aligned}
-# z_{tf} &= b_f + \sum_{u = 0}^{4} \sum_{e = 0}^{7} W_{fue} \; x_{t + u, \, e} \\
-# c_f &= \tanh \big( \max_t z_{tf} \big)
+# z_{to} &= b_o + \sum_{u = 0}^{4} \sum_{k = 0}^{7} W_{ouk} \; x_{t + u, \, k} \\
+# c_o &= \tanh \big( \max_t z_{to} \big)
 # \end{aligned}
 # $$
 #
@@ -174,25 +179,25 @@ draw.show(
 #
 # We are given $dc$, the gradient of the loss with respect to $c$. We go from the last operation to the first.
 #
-# **Step 1: the $\tanh$.** Call the maximum $s_f$, so that $c_f = \tanh s_f$. From lesson 1,
-# $ds_f = dc_f \, (1 - c_f^2)$.
+# **Step 1: the $\tanh$.** Call the maximum $s_o$, so that $c_o = \tanh s_o$. From lesson 1,
+# $ds_o = dc_o \, (1 - c_o^2)$.
 #
-# **Step 2: the maximum.** Let $t_f$ be the *best window* of filter $f$: the one with the highest score. If that score
+# **Step 2: the maximum.** Let $t_o$ be the *best window* of filter $o$: the one with the highest score. If that score
 # changes a little, the maximum changes by the same amount. If any other score changes a little, the maximum does not
-# change. So $dz_{tf} = ds_f$ for $t = t_f$, and $dz_{tf} = 0$ for every other $t$.
+# change. So $dz_{to} = ds_o$ for $t = t_o$, and $dz_{to} = 0$ for every other $t$.
 #
 # **Step 3: the convolution.** In lesson 10, the gradient of a filter was a sum over all the windows. Now only the best
 # window has a gradient. In its score, each weight is multiplied by one number of the window, and the bias is added:
 #
 # $$
 # \begin{aligned}
-# db_f &= ds_f \\
-# dW_{fue} &= ds_f \; x_{t_f + u, \, e} \\
-# dx_{te} &= \sum_{f, \, u : \; t_f + u = t} ds_f \; W_{fue}
+# db_o &= ds_o \\
+# dW_{ouk} &= ds_o \; x_{t_o + u, \, k} \\
+# dx_{tk} &= \sum_{o, \, u : \; t_o + u = t} ds_o \; W_{ouk}
 # \end{aligned}
 # $$
 #
-# The last sum is over every filter $f$ whose best window contains character $t$, and $u$ is the place of the character
+# The last sum is over every filter $o$ whose best window contains character $t$, and $u$ is the place of the character
 # in that window. One character can be in the best windows of many filters, so we add those gradients.
 #
 # **Step 4: the table.** This is the gradient of an embedding, from lesson 7. We add each $dx_t$ to the row of $dT$ that
@@ -204,9 +209,9 @@ def spell_backward(dc, saved, ids, T, W, overwrite=False):
     x, best_windows, c = saved
     ds = dc * (1 - c * c)  # step 1
     dx, dW, dT = np.zeros(x.shape), np.zeros(W.shape), np.zeros(T.shape)
-    for f, t in enumerate(best_windows):  # step 2: only the best windows
-        dW[f] = ds[f] * x[t : t + 5]  # step 3
-        dx[t : t + 5] += ds[f] * W[f]
+    for o, t in enumerate(best_windows):  # step 2: only the best windows
+        dW[o] = ds[o] * x[t : t + 5]  # step 3
+        dx[t : t + 5] += ds[o] * W[o]
     for t, row in enumerate(ids):  # step 4
         if overwrite:
             dT[row] = dx[t]
@@ -298,11 +303,111 @@ assert np.allclose(our_dT, embedding.characters.weight.grad)
 print("The vectors are the same, and the gradient of the table is the same.")
 
 # %% [markdown]
-# ## Highway layers combine the word and its spelling
+# ## A vector from the whole word: GloVe
 #
 # The spelling does not show that a goat is similar to a sheep. For meaning, FABIR uses *GloVe*, a published table of
-# word vectors. Other researchers trained it on six billion words of text. FABIR keeps this table *frozen*, which means
-# that training does not change it. A linear layer turns a GloVe vector into the vector $w$, of width 100.
+# word vectors (Pennington, Socher and Manning, "GloVe: Global Vectors for Word Representation"). It has vectors of
+# width 100 for 400,000 words, and it was trained on six billion words of Wikipedia and news. FABIR keeps this table
+# *frozen*, which means that training does not change it. A linear layer turns a GloVe vector into the vector $w$.
+#
+# GloVe's training counts how often word $j$ occurs near word $i$. It then chooses the vectors so that their dot
+# product, plus two biases, is close to the logarithm of that count. Words that have similar neighbours therefore get
+# similar vectors. The course's trained FABIR has a part of the table, so we can look. As in lesson 7, we compare two
+# vectors by their cosine similarity.
+
+# %%
+glove_words, glove_vectors = fabir.load("pretrained").glove
+glove = dict(zip(glove_words, glove_vectors))
+
+
+def nearest(vector, without, count):
+    # The norm of `vector` is left out, because it does not change the order.
+    similarity = glove_vectors @ vector / np.linalg.norm(glove_vectors, axis=1)
+    found = [glove_words[i] for i in np.argsort(-similarity)[: count + len(without)]]
+    return [word for word in found if word not in without][:count]
+
+
+print("near goat:", *nearest(glove["goat"], without=["goat"], count=4))
+
+# %% [markdown]
+# The vectors have a second property, which the authors of FABIR call *linear*: a **difference** of two vectors has a
+# meaning too. To see why, take the vectors $g_{\text{king}}$ and $g_{\text{queen}}$, and the vector $\tilde g_j$ of any
+# neighbour $j$. (GloVe has a second table for the neighbours.) Apart from the biases,
+#
+# $$
+# (g_{\text{queen}} - g_{\text{king}}) \cdot \tilde g_j \approx
+# \log \frac{\text{count of } j \text{ near queen}}{\text{count of } j \text{ near king}}.
+# $$
+#
+# This ratio is large for "she", small for "he", and near 1 for "crown". The pair "woman" and "man" has about the same
+# ratios. So it has about the same difference:
+#
+# $$
+# g_{\text{queen}} - g_{\text{king}} \approx g_{\text{woman}} - g_{\text{man}}.
+# $$
+#
+# The picture shows such differences as arrows. To draw them, we keep only two of the 100 directions: the mean direction
+# of the arrows, and the direction in which the pairs differ most from each other.
+
+# %% tags=["figure"]
+relations = [
+    "man woman king queen uncle aunt",
+    "slow slower dark darker loud louder",
+    "france paris japan tokyo peru lima",
+]
+fig, axes = plt.subplots(1, 3, figsize=(9, 2.9))
+for ax, relation in zip(axes, map(str.split, relations)):
+    pairs = np.array([glove[word] for word in relation]).reshape(3, 2, -1)
+    across, centres = (pairs[:, 1] - pairs[:, 0]).mean(axis=0), pairs.mean(axis=1)
+    up = np.linalg.svd(centres - centres.mean(axis=0), full_matrices=False)[2][0]
+    points = pairs @ np.stack([across / np.linalg.norm(across), up], axis=1)
+    for start, end, first, second in zip(
+        points[:, 0], points[:, 1], relation[::2], relation[1::2]
+    ):
+        ax.annotate("", end, start, arrowprops={"arrowstyle": "->", "color": draw.BLUE})
+        ax.text(*start, first + " ", ha="right", va="center")
+        ax.text(*end, " " + second, va="center")
+    ax.plot(*points.reshape(6, 2).T, alpha=0)
+    ax.margins(x=0.55, y=0.15)
+    ax.set(xticks=[], yticks=[], xlabel="the mean direction of the arrows")
+draw.show(
+    "Three groups of three arrows: from man to woman and similar pairs, from slow to "
+    "slower, and from a country to its capital. In each group they are nearly parallel."
+)
+
+# %% [markdown]
+# We chose the directions of the picture ourselves, so it is not a proof. A better test uses all 100 numbers. We add the
+# difference of one pair to a third word, and search the whole table for the nearest other word.
+#
+# **Predict** the five results. Then run the cell.
+
+
+# %% tags=["predict"]
+def analogy(start, end, other):
+    vector = glove[end] - glove[start] + glove[other]
+    [found] = nearest(vector, without=[start, end, other], count=1)
+    print(f"{end} − {start} + {other} ≈ {found}")
+
+
+analogy("man", "woman", "king")
+analogy("france", "paris", "japan")
+analogy("slow", "slower", "strong")
+analogy("walk", "walked", "swim")
+analogy("goat", "goats", "mouse")
+
+# %% [markdown]
+# <details><summary>After you have run it</summary>
+#
+# It finds "queen", "tokyo", "stronger", "swam" and "mice". The last two cannot be found from the spelling. But notice
+# that the search leaves out the three given words. Without that rule, the nearest word is often the third word itself.
+# Try some pairs of your own: many do not work.
+#
+# </details>
+#
+# This property is useful for FABIR. If "plural" or "capital" is a direction, then one linear layer can detect it in
+# every word, even in a word that no training question contained.
+#
+# ## Highway layers combine the word and its spelling
 #
 # FABIR joins the two vectors into one, $x = [w, c]$, of width 200. But the two halves of $x$ are still separate. An
 # ordinary layer could mix them. However, a new layer has random weights. At the start of training, it would replace the
@@ -329,7 +434,7 @@ draw.show(
 # \end{aligned}
 # $$
 #
-# Here $\sigma$ is the sigmoid function, and not a standard deviation. The sign $\circ$ multiplies element by element,
+# Here $\sigma$ is the sigmoid function. The sign $\circ$ multiplies element by element,
 # like `*` in NumPy. As in lesson 8, $x$ is one column vector, so the matrix is on its left. **Be careful:** here
 # $g = 1$ means "keep the old value". In the GRU, $z = 1$ meant "replace it".
 #
@@ -475,29 +580,28 @@ draw.show(
 )
 
 # %% [markdown]
-# From one position to the next, hand $k$ turns by the angle $f_k$. This angle is its *frequency*. (So $f$ is no longer
-# a filter.) Angles are in radians, so a full turn is $2\pi \approx 6.28$. At position $i$, the hand has turned by
-# $i f_k$. The two coordinates of its tip are $\sin(i f_k)$ and $\cos(i f_k)$.
+# From one position to the next, hand $k$ turns by the angle $f_k$. This angle is its *frequency*. Angles are in
+# radians, so a full turn is $2\pi \approx 6.28$. At position $i$, the hand has turned by $i f_k$. The two coordinates
+# of its tip are $\sin(i f_k)$ and $\cos(i f_k)$.
 #
-# For a vector of width $d$, we use $d/2$ hands. We write all their sines, and then all their cosines:
+# For a vector of width $D$, we use $D/2$ hands. We write all their sines, and then all their cosines:
 #
 # $$
 # p_i = \big[ \sin(i f_0), \; \sin(i f_1), \; \dots, \; \cos(i f_0), \; \cos(i f_1), \; \dots \big].
 # $$
 #
 # The frequencies go from 1 down to $1/10{,}000$, and each is a fixed fraction of the one before. The vectors $p_i$ are
-# the rows of a matrix $E$, which is called the *position encoding*. It has no learned weights. (It is not the embedding
-# table $E$ of lesson 7.)
+# the rows of a matrix $E$, which is called the *position encoding*. It has no learned weights.
 
 
 # %%
 def encode(positions, f):
-    angles = np.outer(positions, f)  # (positions, d/2)
-    return np.concatenate([np.sin(angles), np.cos(angles)], axis=1)  # (positions, d)
+    angles = np.outer(positions, f)  # (positions, D/2)
+    return np.concatenate([np.sin(angles), np.cos(angles)], axis=1)  # (positions, D)
 
 
 frequencies = np.geomspace(1, 1e-4, 50)
-E = encode(np.arange(60), frequencies)  # 60 positions, and d = 100
+E = encode(np.arange(60), frequencies)  # 60 positions, and D = 100
 
 # %% tags=["figure"]
 fig, (left, right) = plt.subplots(1, 2, figsize=(9, 3.2), width_ratios=[5, 3.4])
@@ -544,7 +648,7 @@ draw.show(
 # 2. **Symmetry:** $p_i \cdot p_{i + s} = p_i \cdot p_{i - s}$. The two sums have the terms $\cos(-s f_k)$ and
 #    $\cos(s f_k)$, and these are equal.
 # 3. **High identity:** a position is most similar to itself, $p_i \cdot p_i \ge p_i \cdot p_j$. For $j = i$, each of
-#    the $d/2$ cosines is 1, and a cosine is never larger than 1.
+#    the $D/2$ cosines is 1, and a cosine is never larger than 1.
 # 4. **Linear dependence:** there is one matrix $R$ such that $p_{i + 1} = R \, p_i$ for every $i$.
 #
 # To prove property 4, use the first two formulas with $a = i f_k$ and $b = f_k$:
@@ -640,6 +744,7 @@ for with_positions in (False, True):
 # ## Summary
 #
 # - A convolution over the characters, followed by a maximum, gives a vector to any word, even a new one.
+# - In GloVe, similar words have similar vectors, and similar pairs of words have similar differences.
 # - A highway layer uses a gate to choose between its input and a new value.
 # - The position encoding adds sines and cosines. Their dot product depends only on the distance between two tokens.
 #
@@ -690,13 +795,13 @@ for with_positions in (False, True):
 # turns $p_i$ into $p_{i - 3}$.
 #
 # Build the matrix $R$ for which $R \, p_i = p_{i + \text{steps}}$ for every $i$. The integer `steps` can be positive, 0
-# or negative. The array `f` has the $d/2$ frequencies. Return an array of shape (d, d). The order of the elements is
+# or negative. The array `f` has the $D/2$ frequencies. Return an array of shape (D, D). The order of the elements is
 # the same as in `encode`: all the sines, and then all the cosines. Use only NumPy, and build $R$ from the formulas.
 #
 # <details><summary>Hint</summary>
 #
 # Write the two equations of property 4 again, with $b = \text{steps} \cdot f_k$. Row $k$ of $R$ makes the new sine of
-# hand $k$, and row $d/2 + k$ makes its new cosine. In each row, only two elements can differ from 0. So $R$ consists of
+# hand $k$, and row $D/2 + k$ makes its new cosine. In each row, only two elements can differ from 0. So $R$ consists of
 # four diagonal matrices. A *diagonal matrix* is 0 except on its diagonal. `np.diag` makes one, and `np.block` joins
 # matrices.
 #
@@ -727,12 +832,12 @@ lessons.check("position_shift", position_shift)
 # \end{aligned}
 # $$
 #
-# Write the backward function for $n$ words. The arrays `w`, `c` and `dy` have the shape (n, d), with one row for each
-# word. The array `a` has the shape (d,). Return `dw, dc, da`, with the shapes of `w`, `c` and `a`. Use only NumPy.
+# Write the backward function for $n$ words. The arrays `w`, `c` and `dy` have the shape (n, D), with one row for each
+# word. The array `a` has the shape (D,). Return `dw, dc, da`, with the shapes of `w`, `c` and `a`. Use only NumPy.
 #
 # <details><summary>Hint</summary>
 #
-# First compute the gates again, as a column of shape (n, 1). All $d$ elements of a word use the same gate, and all $n$
+# First compute the gates again, as a column of shape (n, 1). All $D$ elements of a word use the same gate, and all $n$
 # words use the same $a$. Lesson 3 showed that a value that is used many times gets the sum of the gradients. How many
 # times is $w$ used?
 #
@@ -743,7 +848,7 @@ lessons.check("position_shift", position_shift)
 def word_or_spelling_backward(w, c, a, dy):
     # BEGIN SOLUTION
     g = 1 / (1 + np.exp(-w @ a))[:, None]  # (n, 1)
-    dg = np.sum(dy * (w - c), axis=1, keepdims=True)  # all d elements use one gate
+    dg = np.sum(dy * (w - c), axis=1, keepdims=True)  # all D elements use one gate
     dscore = dg * g * (1 - g)  # the gradient of a · w
     dw = dy * g + dscore * a  # the direct path, and the path through the gate
     return dw, dy * (1 - g), np.sum(dscore * w, axis=0)

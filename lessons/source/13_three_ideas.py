@@ -2,7 +2,7 @@
 # # 13. FABIR's three ideas
 #
 # **You need:** layer norm (lesson 7), attention and its heads (lesson 9), convolution (lesson 10) and the position
-# encoding (lesson 12). **Time:** about two and a half hours.
+# encoding (lesson 12). **Time:** about three hours. A good place for a break is before "The processing layer".
 #
 # Lesson 12 turned each token of the passage and of the question into a vector. Now the model must compare these
 # vectors. Here is a very short passage:
@@ -34,6 +34,8 @@ import lessons
 import nn
 from lessons import draw, measured
 from lessons.diagrams import fabir as diagrams
+from models import fabir
+from models.extras.bidaf import Bidaf
 from models.fabir import conv_attention
 from models.fabir.config import Config
 from models.fabir.position import position_encoding
@@ -114,15 +116,14 @@ draw.show(
 # We chose the heads and the neighbours by hand. The network should learn to choose them. So we give it one weight for
 # each head and each *offset* $t$. The offset says where the neighbour is: $t = -1$ is one place to the left, and
 # $t = 2$ is two places to the right. A weighted sum of neighbours is a convolution, as in lesson 10. It moves along the
-# keys, and its channels are the heads. Its array of weights, which holds all its filters, is called the *kernel*.
-#
-# **Be careful: two letters change their meaning here.** A capital $K$ is now the kernel, and the keys are a small $k$.
-# And $H$ is now the number of heads, and not the width of a GRU's state.
+# keys, and its channels are the heads. Its array of weights, which holds all its filters, is called the *kernel*. We
+# use the symbols of the code in `models/`. There are $H$ heads, and the kernel is a capital $K$. The queries, keys and
+# values have small letters.
 #
 # | Symbol | Shape | Meaning |
 # |---|---|---|
-# | $q$ | $(H, n, d)$ | $n$ queries for each head. $q_h[i]$ is one vector of width $d$ |
-# | $k$, $v$ | $(H, m, d)$ | $m$ keys and $m$ values for each head |
+# | $q$ | $(H, n, D)$ | $n$ queries for each head. $q_h[i]$ is one vector of width $D$ |
+# | $k$, $v$ | $(H, m, D)$ | $m$ keys and $m$ values for each head |
 # | $S$, $C$, $Z$ | $(H, n, m)$ | scores, with a row $i$ for each query and a column $j$ for each key |
 # | $A$ | $(H, n, m)$ | the attention weights |
 # | $K$ | $(H, H, 5)$ | the kernel |
@@ -131,7 +132,7 @@ draw.show(
 # \begin{aligned}
 # S_g[i, j] &= q_g[i] \cdot k_g[j] \\
 # C_h[i, j] &= \sum_{g} \; \sum_{t = -2}^{2} K[h, g, t] \; S_g[i, \, j + t] \\
-# Z_h &= C_h / \sqrt d \\
+# Z_h &= C_h / \sqrt D \\
 # A_h &= \mathrm{softmax}(Z_h) \\
 # Y_h &= A_h \, v_h
 # \end{aligned}
@@ -277,8 +278,8 @@ def attention_weights(q, k, K, M, axis=2, first_mask=True):
     return nn.softmax(C / np.sqrt(q.shape[2]), axis, mask=M)  # A
 
 
-q = np.random.default_rng(1).standard_normal((2, 3, 4))  # (H, n, d)
-k, v = np.random.default_rng(2).standard_normal((2, 2, 6, 4))  # (H, m, d) each
+q = np.random.default_rng(1).standard_normal((2, 3, 4))  # (H, n, D)
+k, v = np.random.default_rng(2).standard_normal((2, 2, 6, 4))  # (H, m, D) each
 real_queries = np.array([True, True, True])
 real_keys = np.array([True, True, True, True, False, False])
 M = real_queries[:, None] & real_keys  # (n, m)
@@ -401,11 +402,93 @@ report(lambda Z: softmax_by_columns(Z, backward_axis=0), Z)
 report(lambda Z: softmax_by_columns(Z, backward_axis=1), Z)
 
 # %% [markdown]
+# ### A kernel over both axes
+#
+# Our kernel moves only along the keys. In their talk, the authors write a more general convolution. A new score may
+# read a whole rectangle of scores, with an offset $s$ along the queries as well:
+#
+# $$
+# C_h[i, j] = \sum_g \; \sum_{s = -1}^{1} \; \sum_{t = -2}^{2} K[h, g, s, t] \; S_g[i + s, \, j + t].
+# $$
+#
+# This is exactly the convolution of lesson 10, on an image with $H$ channels. What can it find that ours cannot?
+# Suppose that both texts contain the same phrase. Then passage word $i$ matches question word $j$, and the words before
+# them match too. In the table of scores, such a phrase is a **diagonal** line. A kernel with its weights on the
+# diagonal adds the scores along that line. We try it with one head, and a kernel of 3 by 3.
+
+# %%
+phrase_question = ["which", "animals", "Ada", "owns", "?"]
+word_scores = matches(passage, phrase_question)  # (n, m)
+diagonal = np.eye(3)[None, None]  # K[0, 0, s, t] is 1 where s = t
+image = nn.Tensor(word_scores[None, None])  # one example, with one head
+phrase_scores = nn.conv2d(image, nn.Tensor(diagonal), padding=1).data[0, 0]
+
+# %% tags=["figure"]
+fig, axes = plt.subplots(1, 2, figsize=(8, 4.8))
+tables = {"scores $S$": word_scores, "$C$, with a diagonal kernel": phrase_scores}
+for ax, (title, table) in zip(axes, tables.items()):
+    names = {"rows": passage, "columns": phrase_question, "title": title}
+    draw.heatmap(table, ax, numbers=".0f", limit=8, **names)
+    ax.set(xlabel="question word $j$", ylabel="passage word $i$", aspect="auto")
+draw.show(
+    "Left: each Ada and each owns in the passage has the score 4. Right: after the "
+    "convolution, only the Ada and the owns that stand together have the score 8."
+)
+
+# %% [markdown]
+# On the left, the two copies of "Ada" have the same score, and so have the two copies of "owns". On the right, only the
+# phrase "Ada owns" has the score 8. A kernel of height 1 cannot do this. It reads one row, so it knows only one word of
+# the passage.
+#
+# The gradients follow in the same way as before, with one more offset:
+#
+# $$
+# \begin{aligned}
+# dK[h, g, s, t] &= \sum_{i, j} dC_h[i, j] \; S_g[i + s, \, j + t] \\
+# dS_g[i, j] &= \sum_h \sum_{s, t} K[h, g, s, t] \; dC_h[i - s, \, j - t]
+# \end{aligned}
+# $$
+#
+# Each row $s$ of the kernel is a convolution of our first kind, on scores that are shifted along the queries. So we can
+# use our two functions again.
+
+
+# %%
+def shift_rows(S, s):
+    """result[h, i, j] = S[h, i + s, j], or 0 where i + s is outside the table."""
+    return shift(S.swapaxes(1, 2), s).swapaxes(1, 2)
+
+
+def convolution_on_both_axes(S, K):
+    """The tensor K is (H, H, 3, 5), and stores the offset s at s + 1."""
+    rows = [(s, shift_rows(S.data, s), K.data[:, :, s + 1]) for s in (-1, 0, 1)]
+
+    def backward(dC):
+        dS, dK = np.zeros(S.shape), np.zeros(K.shape)
+        for s, shifted, row in rows:
+            dshifted, dK[:, :, s + 1] = convolve_backward(shifted, row, dC)
+            dS += shift_rows(dshifted, -s)
+        return dS, dK
+
+    C = sum(convolve(shifted, row) for _, shifted, row in rows)
+    return nn.record(C, (S, K), backward)
+
+
+tall_K = np.random.default_rng(7).standard_normal((2, 2, 3, 5))
+by_conv2d = nn.conv2d(nn.Tensor(S[None]), nn.Tensor(tall_K), padding=(1, 2)).data[0]
+assert np.allclose(convolution_on_both_axes(*tensors(S, tall_K)).data, by_conv2d)
+report(convolution_on_both_axes, S, tall_K)
+
+# %% [markdown]
+# This kernel needs three times the work. The course's FABIR has a kernel of height 1, unless you train it with the
+# option `--kernel-height 3`. It can still match a phrase, in two steps. Self-attention first brings information about
+# its neighbours into each word, and cross-attention then compares the results.
+#
 # ### Ideas 1 and 2 in `models/`
 #
 # The full model has the same function `attention_weights`. You will see four differences:
 #
-# - Every array has a batch axis in front. The comments write `a` and `b` for our $n$ and $m$, and `d_h` for our $d$.
+# - Every array has a batch axis in front. The comments write `a` and `b` for our $n$ and $m$, and `d_h` for our $D$.
 # - In `q`, `k` and `v`, the axis of the words comes before the axis of the heads. So the code swaps these two axes.
 # - `masks` is the pair of our `real_queries` and `real_keys`.
 # - It uses `nn.conv2d` from lesson 10. The scores are an image with $H$ channels, and the kernel has height 1 and
@@ -424,10 +507,10 @@ def our_output(q, k, v, K, by_columns):
 
 
 def their_output(q, k, v, K, by_columns):
-    q, k, v = (x.swapaxes(0, 1)[None] for x in (q, k, v))  # (1, words, H, d)
+    q, k, v = (x.swapaxes(0, 1)[None] for x in (q, k, v))  # (1, words, H, D)
     masks = real_queries[None], real_keys[None]
     Y = conv_attention.plain(q, k, v, K[:, :, None], masks, by_columns)
-    return Y[0].swapaxes(0, 1)  # (H, n, d)
+    return Y[0].swapaxes(0, 1)  # (H, n, D)
 
 
 dY = np.random.default_rng(4).standard_normal((2, 3, 4))
@@ -447,8 +530,7 @@ print("The output and the four gradients are the same, by rows and by columns.")
 # ## The processing layer
 #
 # Attention is only one part of a layer. FABIR's main layer is called the *processing layer*. Its inputs are two
-# matrices, each with one row for each token: $P$ for the passage and $Q$ for the question. **Be careful: $Q$ is now the
-# question.** In lesson 9 it was the queries, which are now a small $q$.
+# matrices, each with one row for each token: $P$ for the passage and $Q$ for the question.
 #
 # Follow the picture from the top. The question goes down the left side, and the passage goes down the right side.
 
@@ -501,6 +583,28 @@ lessons.show(ProcessingLayer.forward)
 lessons.show(Exchange.forward)
 
 # %% [markdown]
+# We have checked the new ops one at a time. Now we check the whole layer, from both of its inputs and all its weights
+# to both of its outputs. The batch has two examples, and the second has padding in both texts. We use random kernels,
+# and turn dropout on. The layer has too many weights to test one at a time, so we move each array in a random
+# direction.
+
+
+# %%
+def check_layer(layer, width):
+    rng = np.random.default_rng(0)
+    P, Q = (nn.Parameter(rng.standard_normal((2, n, width))) for n in (6, 4))
+    p_mask, q_mask = np.arange(6) < [[6], [4]], np.arange(4) < [[4], [3]]
+
+    def both_outputs(P, Q, *weights):  # the layer uses these weights already
+        return nn.concatenate(layer(P, Q, p_mask, q_mask), axis=1)
+
+    return nn.gradcheck(both_outputs, P, Q, *layer.parameters(), directions=1)
+
+
+nn.manual_seed(0)
+check_layer(ProcessingLayer(Config(dropout=1, identity_start=False)), width=100)
+
+# %% [markdown]
 # ## Idea 3: the reduction layer
 #
 # How many weights does a processing layer have, if its vectors have the width $w$? Self and Cross each have four
@@ -515,53 +619,67 @@ lessons.show(Exchange.forward)
 # We write $E_{200}$ and $E_{100}$ for the position encodings of those two widths. Like $\Omega$, they have one row for
 # each token. There are two simple ways to reduce the width, and each has a problem.
 #
-# **The first way: add the positions, and then reduce.** We multiply by a learned matrix $R$ of shape $(100, 200)$.
-# (This is not the $R$ of lesson 12.) The result is
+# **The first way: add the positions, and then reduce.** We multiply by a learned matrix $W_R$ of shape $(100, 200)$.
+# The result is
 #
 # $$
-# (\Omega + E_{200}) \, R^\top = \Omega R^\top + E_{200} R^\top.
+# (\Omega + E_{200}) \, W_R^\top = \Omega W_R^\top + E_{200} W_R^\top.
 # $$
-#
-# So $R$ changes the positions as well as the words. In lesson 12, the dot product of two positions depended only on
-# their distance. Is that still true after $R$? We choose five positions $i$, and plot the dot product of each with its
-# neighbours. For $R$ we use a random matrix, as at the start of training.
+# So $W_R$ changes the positions as well as the words. In lesson 12, the dot product of two positions depended only on
+# their distance, and a position was most similar to itself. Is that still true after $W_R$? We try two matrices. One is
+# random, as at the start of training. The other is the $W_R$ of the course's trained FABIR, which has learned to keep
+# the important information about the words.
 
 # %%
-R = np.random.default_rng(5).standard_normal((100, 200)) / np.sqrt(200)
-original = position_encoding(400, 100)  # E_100
-reduced = position_encoding(400, 200) @ R.T
+random_W_R = np.random.default_rng(5).standard_normal((100, 200)) / np.sqrt(200)
+trained_W_R = fabir.load("pretrained").model.reduction.R.weight.data
+encodings = {
+    "no reduction": position_encoding(400, 100),
+    "a random matrix": position_encoding(400, 200) @ random_W_R.T,
+    "a trained matrix": position_encoding(400, 200) @ trained_W_R.T,
+}
+similarities = {}
+print(f"{'':17} most similar to itself   three tokens apart")
+for name, E in encodings.items():
+    dots = E @ E.T
+    similarities[name] = dots / np.diag(dots).mean()  # so that all have one scale
+    itself = np.mean(dots.argmax(axis=1) == np.arange(400))
+    apart = np.diag(similarities[name], 3)  # of the positions i and i + 3, for all i
+    print(f"{name:17} {itself:22.0%}    {apart.min():9.2f} to {apart.max():.2f}")
 
 # %% tags=["figure"]
-fig, axes = plt.subplots(1, 2, figsize=(8.5, 3), sharey=True)
+fig, axes = plt.subplots(1, 3, figsize=(9, 3), sharey=True)
 distances = np.arange(-30, 31)
-for ax, E, title in zip(axes, [original, reduced], ["$E_{100}$", r"$E_{200} R^\top$"]):
+for ax, (title, table) in zip(axes, similarities.items()):
     for i in (40, 120, 200, 280, 360):
-        ax.plot(distances, E[i + distances] @ E[i], label=f"$i = {i}$")
+        ax.plot(distances, table[i, i + distances], label=f"$i = {i}$")
     ax.set(title=title, xlabel="distance from position $i$")
-axes[0].set_ylabel("dot product with position $i$")
-axes[1].legend(loc="center left", bbox_to_anchor=(1, 0.5))
+axes[0].set_ylabel("scaled dot product")
+fig.legend(handles=axes[0].lines, loc="outside lower center", ncols=5)
 draw.show(
     "Dot products around five positions. For the position encoding, the five curves "
-    "are identical. After a random matrix, they differ and are not symmetric."
+    "are identical. After a random or a trained matrix, they differ and are not "
+    "symmetric."
 )
 
 # %% [markdown]
-# On the left, the five curves are identical, so you see only one. On the right, the curves still have a peak, but they
-# differ from each other, and the two sides of each peak differ too. "Three tokens apart" now looks different in each
-# part of the passage. Training could choose an $R$ that avoids this. But the model needs $R$ to keep the important
-# information about the words.
+# On the left, the five curves are identical, so you see only one. After either matrix, the curves differ from each
+# other, and they are not symmetric. The table measures the damage. About three positions in ten are now more similar to
+# another position than to themselves. And "three tokens apart" gives a dot product that is about twice as large in one
+# part of the passage as in another. Training could choose a $W_R$ that avoids this. But then the same 100 numbers must
+# serve two purposes, and fewer of them are left for the words.
 #
 # **The second way: reduce, and then add $E_{100}$.** This does not damage the positions. But each token loses half of
 # its numbers before it has attended to its neighbours or to the question. So the model cannot use them to decide which
 # information to keep.
 #
-# The *reduction layer* avoids both problems. It is one processing layer of width 200, and it applies $R$ at its end.
+# The *reduction layer* avoids both problems. It is one processing layer of width 200, and it applies $W_R$ at its end.
 # Its self-attention is *decoupled*, which means that it keeps the words and the positions separate:
 #
 # - The **queries and keys** use words and positions together. So both decide where to attend.
 # - There are two sets of **values**, one for the words and one for the positions. Both use the same attention weights.
 #
-# The positions have width 100 from the start, so they never pass through $R$. The picture shows the passage. The
+# The positions have width 100 from the start, so they never pass through $W_R$. The picture shows the passage. The
 # question goes the same way, but without the cross-attention.
 
 # %% tags=["figure"]
@@ -569,7 +687,7 @@ diagrams.reduction_layer()
 draw.show(
     "The reduction layer. Token vectors plus positions give the attention weights. "
     "These weights make one weighted sum of the content and one of the positions. Only "
-    "the content passes through R. The two results are added at the end."
+    "the content passes through W_R. The two results are added at the end."
 )
 
 # %% [markdown]
@@ -585,7 +703,7 @@ draw.show(
 # $$
 #
 # The left path computes the *content* $X$, which is the information about the words. The right path computes the
-# positions $T$. (This is not the table $T$ of lesson 12.)
+# positions $T$.
 #
 # $$
 # \begin{aligned}
@@ -662,7 +780,7 @@ report(lambda omega: decoupled(omega, forget_a_path=True), omega, directions=5)
 # $dA$ is the same as ours. In the first listing, `positions` returns $E_{200}$ or $E_{100}$, and `linears` applies
 # several linear layers to one input. You can ignore the dropout.
 #
-# The second listing is the whole layer. Its last line applies $R$ to the content, and adds the positions. You can
+# The second listing is the whole layer. Its last line applies $W_R$ to the content, and adds the positions. You can
 # ignore `passage_of`, which only saves time. Lesson 15 explains it.
 
 # %%
@@ -675,6 +793,8 @@ X1, T1 = layer.decoupled_attention(nn.Tensor(omega[None]), all_real, *layer.add_
 joined = np.concatenate([X1.data[0], T1.data[0]], axis=1)
 assert np.allclose(joined, decoupled(nn.Tensor(omega)).data)
 print("X1 and T1 are the same as ours.")
+nn.manual_seed(0)
+print(check_layer(ReductionLayer(Config(dropout=1, identity_start=False)), width=200))
 
 
 def size(module):
@@ -685,19 +805,26 @@ print(f"The reduction layer has {size(layer):,} weights.")
 print(f"A processing layer has {size(ProcessingLayer(Config())):,} weights.")
 
 # %% [markdown]
-# These numbers agree with our count. The reduction layer has the 640,000 weights of a wide layer, 20,000 for $R$,
-# 20,000 for the two linear layers of the positions, and some small parts. FABIR has only this one wide layer. Three
-# narrow processing layers follow it.
+# The whole layer passes the gradient check. Its size agrees with our count. The reduction layer has the 640,000 weights
+# of a wide layer, 20,000 for $W_R$, 20,000 for the two linear layers of the positions, and some small parts. FABIR has
+# only this one wide layer. Three narrow processing layers follow it.
 #
 # ## How much does each idea help?
 #
 # To find out whether a part of a model helps, remove it and train again. Such an experiment is called an *ablation*.
 # The authors did this for each idea. They trained for 18 epochs on *SQuAD*, the Stanford Question Answering Dataset,
-# which has questions about passages from Wikipedia.
+# which has more than 100,000 questions about 23,000 passages from Wikipedia. Two scores measure the quality of the
+# answers, from 0 to 100, and higher is better. They are called F1 and exact match, and lesson 14 defines them. These
+# are the authors' results:
 #
-# We repeated their experiment with 1.5 epochs. F1 measures the quality of the answers, from 0 to 100, and higher is
-# better. Lesson 14 defines it. The whole model reached 75.6 for the authors, and about 70 for us. The picture shows how
-# F1 changes without each idea.
+# | Model | F1 | Exact match | Training time |
+# |---|---:|---:|---:|
+# | The whole FABIR | 75.6 | 65.1 | 134 minutes |
+# | Without the convolution | −2.4 | −2.5 | −25 minutes |
+# | Without the softmax by columns | −2.0 | −1.9 | −6 minutes |
+# | Without the reduction layer | −2.1 | −2.5 | −15 minutes |
+# So each idea adds about two points, and costs some time. We repeated their experiment with 1.5 epochs, and our whole
+# model reached an F1 of about 70. The picture shows how F1 changes without each idea.
 
 # %% tags=["figure"]
 measured.draw_ablations()
@@ -709,18 +836,85 @@ draw.show(
 # %% [markdown]
 # Each ablation scores lower than the whole model. But look at the first row: the same model also scores differently
 # with another seed. As in lesson 11, we accept a difference only if it is above the *noise*: the larger of the two
-# models' ranges over their seeds. The table also has the authors' claims about *BiDAF*, a reader with recurrent
-# layers. Our runs are short, so they show which reader learns faster at first, and not which is better in the end.
+# models' ranges over their seeds. The table at the end of the next section gives our verdicts.
+#
+# ## The baseline: BiDAF
+#
+# An ablation compares a model with itself. The authors also compare FABIR with *BiDAF*, from the paper "Bidirectional
+# Attention Flow for Machine Comprehension" by Seo, Kembhavi, Farhadi and Hajishirzi. It has the same kind of token
+# vectors as FABIR, and also chooses a start and an end. Between these, it uses recurrent layers for most of the work.
+#
+# 1. A *bidirectional* layer reads each text. It has two recurrent networks: one reads from left to right, and the other
+#    from right to left. Their two states are joined, so each token's vector depends on both sides. We call the results
+#    $p_i$ for the passage and $q_j$ for the question. This does the work of self-attention and of the position
+#    encoding.
+# 2. One step of attention compares the two texts.
+# 3. More bidirectional layers read the result, and give the scores for the start and the end.
+#
+# The score of step 2 has a learned vector $w$. The attention goes in two directions, which gives the model its name:
+#
+# $$
+# \begin{aligned}
+# S_{ij} &= w \cdot [p_i, \; q_j, \; p_i \circ q_j] \\
+# A &= \text{the softmax of } S \text{ by rows} \\
+# \tilde q_i &= \sum_j A_{ij} \, q_j \\
+# b &= \text{the softmax over } i \text{ of } \max_j S_{ij} \\
+# \tilde p &= \sum_i b_i \, p_i \\
+# G_i &= [p_i, \; \tilde q_i, \; p_i \circ \tilde q_i, \; p_i \circ \tilde p]
+# \end{aligned}
+# $$
+#
+# The vector $\tilde q_i$ is ordinary cross-attention by rows: what the question says to passage word $i$. The vector
+# $\tilde p$ is a summary of the passage words that match some word of the question. So it has the same purpose as
+# FABIR's softmax by columns. $G_i$ is the output for word $i$. We compare these formulas with the course's BiDAF, in
+# `models/extras/bidaf.py`, and check their gradient.
+
+
+# %%
+def attention_flow(p, q, w):
+    """p is (n, D) and q is (m, D). The three rows of w multiply p, q and p ∘ q."""
+    S = (p @ w[0])[:, None] + q @ w[1] + (p * w[2]) @ q.T  # (n, m)
+    q_tilde = nn.softmax(S, axis=1) @ q  # (n, D)
+    p_tilde = nn.softmax(S.max(axis=1)) @ p  # (D,)
+    return nn.concatenate([p, q_tilde, p * q_tilde, p * p_tilde], axis=1)
+
+
+nn.manual_seed(0)
+flow = Bidaf(10, 10, None, Config(), 2).double().attention
+p_and_q = [np.random.default_rng(n).standard_normal((n, 4)) for n in (5, 3)]
+no_padding = np.ones((1, 5), bool), np.ones((1, 3), bool)
+their_G = flow(*(nn.Tensor(x[None]) for x in p_and_q), *no_padding)
+assert np.allclose(attention_flow(*tensors(*p_and_q), flow.w).data, their_G.data[0])
+report(attention_flow, *p_and_q, flow.w.data)
+
+# %% [markdown]
+# The authors trained both models for six and a half hours, and report these results on SQuAD:
+#
+# | | FABIR | BiDAF |
+# |---|---:|---:|
+# | F1 | 77.6 | 77.0 |
+# | Exact match | 67.6 | 67.3 |
+# | Weights | 1.4 million | 2.7 million |
+# | Epochs in that time | 54 | 12 |
+# | Time to answer the validation set | 24 seconds | 135 seconds |
+#
+# So the two are about equally accurate, and FABIR reads a text about five times as fast. The first row of lesson 9's
+# table gives the reason: a GPU can work on all the tokens at the same time only if no token waits for another. A CPU
+# has few cores, so it gains much less from that.
+#
+# Here are all the authors' claims, beside our measurements on a CPU. Our BiDAF has GRUs, where the original has the
+# larger LSTM of lesson 14. Our runs are short, so they show which model learns faster at first, and not which is better
+# in the end.
 
 # %%
 Markdown(measured.fabir_claims())
 
 # %% [markdown]
-# To try an ablation, run this command in a terminal. It downloads the data and the word vectors, and takes about half
+# To try an ablation, run this command in a new cell. It downloads the data and the word vectors, and takes about half
 # an hour.
 #
 # ```sh
-# python -m models.fabir train --squad --glove --preset fast --epochs 1.5
+# !python -m models.fabir train --squad --glove --preset fast --epochs 1.5
 # ```
 #
 # Then run it again with one more *flag*, which is an option at the end of the command: `--no-conv-attention`,
@@ -729,6 +923,7 @@ Markdown(measured.fabir_claims())
 # ## Summary
 #
 # - A convolution over the scores lets a token's score depend on its neighbours, and on the other heads.
+# - A kernel that also moves along the queries can find a phrase that is in both texts.
 # - With a softmax by columns, each question token divides its attention among the tokens of the passage.
 # - A processing layer has self-attention, cross-attention and feed-forward networks, each with a residual connection
 #   and a layer norm.
@@ -738,7 +933,7 @@ Markdown(measured.fabir_claims())
 #
 # ### Exercise 1 (derive): what a softmax by columns ignores
 #
-# Take one head and no kernel, so that $Z_{ij} = q[i] \cdot k[j] / \sqrt d$. Use the softmax by columns, and $Y = A v$.
+# Take one head and no kernel, so that $Z_{ij} = q[i] \cdot k[j] / \sqrt D$. Use the softmax by columns, and $Y = A v$.
 #
 # 1. Find $\sum_i Y[i]$, the total that the passage receives. Does it depend on the scores?
 # 2. Use our formula for $dZ$ to show that each *column* of $dZ$ sums to 0.
@@ -748,7 +943,7 @@ Markdown(measured.fabir_claims())
 # <details><summary>Hint</summary>
 #
 # All three parts use $\sum_i A_{ij} = 1$. In parts 1 and 3, write a double sum over $i$ and $j$, and sum over $i$
-# first. For part 3, lesson 9 gives $dq[i] = \sum_j dZ_{ij} \, k[j] / \sqrt d$.
+# first. For part 3, lesson 9 gives $dq[i] = \sum_j dZ_{ij} \, k[j] / \sqrt D$.
 #
 # </details>
 
@@ -771,12 +966,12 @@ Markdown(measured.fabir_claims())
 #
 # $$
 # \begin{aligned}
-# db &= \sum_i \sum_j dZ_{ij} \, k[j] / \sqrt d \\
-# &= \sum_j \Big( \sum_i dZ_{ij} \Big) k[j] / \sqrt d = 0.
+# db &= \sum_i \sum_j dZ_{ij} \, k[j] / \sqrt D \\
+# &= \sum_j \Big( \sum_i dZ_{ij} \Big) k[j] / \sqrt D = 0.
 # \end{aligned}
 # $$
 #
-# So now the bias of the queries cannot learn. It adds the same number, $b \cdot k[j] / \sqrt d$, to every score in
+# So now the bias of the queries cannot learn. It adds the same number, $b \cdot k[j] / \sqrt D$, to every score in
 # column $j$. That does not change the softmax of the column. A bias on the keys adds the same number to every score in
 # a *row*, so it can learn. It lets one passage word receive more from all the words of the question.
 
@@ -790,15 +985,15 @@ Markdown(measured.fabir_claims())
 # ```python
 # S = q @ k.swapaxes(1, 2)  # (H, n, m)
 # C = convolve(S * M, K)
-# Z = C / np.sqrt(d)
+# Z = C / np.sqrt(D)
 # A = softmax(np.where(M, Z, -np.inf), axis=2)
-# Y = A @ v  # (H, n, d)
+# Y = A @ v  # (H, n, D)
 # ```
 #
 # | Argument | Shape |
 # |---|---|
-# | `q`, `dY` | (H, n, d) |
-# | `k`, `v` | (H, m, d) |
+# | `q`, `dY` | (H, n, D) |
+# | `k`, `v` | (H, m, D) |
 # | `K` | (H, H, 5) |
 # | `M`, which is False for padding | (n, m) |
 # | `A`, from the forward pass | (H, n, m) |
@@ -852,7 +1047,7 @@ lessons.check("conv_attention_backward", conv_attention_backward)
 # $$
 #
 # Write the backward function, and return only `dZ`. The array `Z` has the shape (n, m). The arrays `v_P` and `dY_P`
-# have the shape (n, d), and `v_Q` and `dY_Q` have the shape (m, d). Use NumPy and this lesson's `softmax`, but nothing
+# have the shape (n, D), and `v_Q` and `dY_Q` have the shape (m, D). Use NumPy and this lesson's `softmax`, but nothing
 # from `nn`.
 #
 # <details><summary>Hint</summary>

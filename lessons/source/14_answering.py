@@ -46,8 +46,8 @@ draw.show("FABIR's stages. This lesson is about the last: the selector of the an
 # ## Choose the start and the end separately
 #
 # We make two simple choices in place of one difficult choice. Each token $i$ gets two scores. The score $z_i$ means
-# "the answer starts here", and $z'_i$ means "the answer ends here". **In this lesson, a prime (′) is not a
-# derivative.** It marks the symbols that belong to the end.
+# "the answer starts here", and $z'_i$ means "the answer ends here". A prime (′) marks each symbol that belongs to the
+# end.
 #
 # A softmax over the *tokens* turns each list of scores into probabilities. The probability of a span is the product of
 # the probabilities of its start and its end:
@@ -128,14 +128,14 @@ print("best_span and decode chose the same span in all 50 tests.")
 # %% [markdown]
 # ## The loss
 #
-# Suppose that the right span starts at token $s$ and ends at token $e$. The cross-entropy of lesson 4 would be
-# $-\log (p_s \, p'_e)$. That loss treats all other spans as equally wrong. But if the right answer is "a farm", then
+# Suppose that the right span starts at token $s$ and ends at token $s'$. The cross-entropy of lesson 4 would be
+# $-\log (p_s \, p'_{s'})$. That loss treats all other spans as equally wrong. But if the right answer is "a farm", then
 # "farm" is almost right.
 #
 # So the authors use a kind of *label smoothing*: the target is not 1 for the right token and 0 for all the others.
 # ("Label" is another word for "target".) The target $y$ for the start is 0.9 at token $s$. The other tokens divide the
 # remaining 0.1, and near tokens get most of it: token $i$ gets a part in proportion to $\exp(-(i - s)^2)$. The target
-# $y'$ for the end is made in the same way around token $e$.
+# $y'$ for the end is made in the same way around token $s'$.
 
 
 # %%
@@ -151,7 +151,7 @@ print(target(right_token=3, n=7))
 
 # %% [markdown]
 # The target of a span is the product $y_i \, y'_j$. The loss $L$ is the cross-entropy with these targets, summed over
-# all the pairs with $i \le j$. (In lesson 11, $L$ was an embedding table. Here it is the loss again.)
+# all the pairs with $i \le j$.
 #
 # $$
 # L = -\sum_{i \le j} y_i \, y'_j \, \log (p_i \, p'_j).
@@ -275,6 +275,29 @@ for start, end in [(4, 4), (2, 8), (0, 11)]:
 print("The loss and the gradient are the same as ours, for three answers.")
 
 # %% [markdown]
+# Now we can check the selector together with its loss, for its input and all its weights. The second passage of this
+# batch ends with padding. A token of padding must also get the gradient 0, or it would have an effect on the answer.
+
+
+# %%
+def check_selector():
+    nn.manual_seed(0)
+    selector = Selector(Config()).double()
+    P = nn.Parameter(np.random.default_rng(0).standard_normal((2, 12, 100)))
+    real = np.arange(12) < [[12], [7]]
+    starts, ends = np.array([2, 6]), np.array([8, 6])
+
+    def loss_of_selector(P, *weights):  # the selector uses these weights already
+        return spans.span_loss(selector(P, real), starts, ends, real)
+
+    print(nn.gradcheck(loss_of_selector, P, *selector.parameters(), directions=5))
+    loss_of_selector(P).backward()
+    print("The padding gets no gradient:", not P.grad[~real].any())
+
+
+check_selector()
+
+# %% [markdown]
 # ## How good is an answer?
 #
 # The loss is useful for training, but its value is hard for a person to interpret. So papers report two other scores.
@@ -287,7 +310,13 @@ print("The loss and the gradient are the same as ours, for three answers.")
 # the right answer. Then compute two fractions:
 #
 # - *Precision* is that count divided by the number of words in the prediction. Extra words make it lower.
-# - *Recall* is that count divided by the number of words in the right answer. Missing words make it lower.
+# - *Recall* is that count divided by the number of words in the right answer. Missing words make it lower. Other books
+#   use these names for any choice between yes and no. A word that is in both texts is a *true positive* (TP). An extra
+#   word is a *false positive* (FP), and a missing word is a *false negative* (FN). So the precision is
+#   $\mathrm{TP} / (\mathrm{TP} + \mathrm{FP})$, and the recall is $\mathrm{TP} / (\mathrm{TP} + \mathrm{FN})$. All the
+#   other words of the passage are *true negatives*. Neither fraction counts them, so a longer passage does not raise
+#   the score.
+#
 #
 # F1 combines the two. It is high only if both are high:
 #
@@ -397,6 +426,29 @@ weights = untrained["identity start"].parameters()
 print(f"Each model has {sum(weight.size for weight in weights):,} weights.")
 
 # %% [markdown]
+# Before we train, we make the last gradient check of the course's two models. It covers the whole of FABIR, from the
+# characters of the words to the loss, on two examples of different lengths. It moves every array of weights in a random
+# direction. We use the published start, because simple weights can hide a mistake (lesson 13).
+
+
+# %%
+def check_fabir():
+    model, examples = new_model(identity_start=False), np.array([0, 1])
+    batch = train_inputs.batch(examples)
+    starts, ends = np.array([train_tokens.gold_span(k) for k in examples]).T
+
+    def whole_loss(*weights):
+        return spans.span_loss(model(batch), starts, ends, batch.passage_mask)
+
+    print(len(model.parameters()), "arrays; passages of", batch.passage_mask.sum(1))
+    return nn.gradcheck(whole_loss, *model.parameters(), directions=1)
+
+
+check_fabir()
+
+# %% [markdown]
+# ## What the start does to the attention
+#
 # We can see the effect before any training. We look at the first cross-attention, which is in the reduction layer, and
 # take the mean over its four heads. Remember that each question token divides a total attention weight of 1 among the
 # passage tokens. How much of it goes to the tokens that are equal to that question token?
@@ -732,13 +784,13 @@ draw.show(
 #
 # ## Train on the real data
 #
-# Run these commands in a terminal. The first trains on the whole generated task. The second downloads SQuAD and GloVe,
-# and trains for two epochs with the fast preset, which takes much longer. The third asks that model a question.
+# Run each of these commands in a new cell. The first trains on the whole generated task. The second downloads SQuAD and
+# GloVe, and trains for two epochs with the fast preset, which takes much longer. The third asks that model a question.
 #
 # ```sh
-# python -m models.fabir train
-# python -m models.fabir train --squad --glove --preset fast --out runs/squad
-# python -m models.fabir ask runs/squad "Who owns goats?" --passage "Ada owns goats."
+# !python -m models.fabir train
+# !python -m models.fabir train --squad --glove --preset fast --out runs/squad
+# !python -m models.fabir ask runs/squad "Who owns goats?" --passage "Ada owns goats."
 # ```
 #
 # Add `--no-identity-start` to train from the published start. Use `--preset paper` for all the authors' settings.
@@ -896,10 +948,10 @@ draw.show(
 )
 
 # %% [markdown]
-# The word vector $x$ has the width $D$. The state and the cell have the width $H$, so **$H$ is a width again,** and not
-# a number of heads. **A prime now means "new".** As in lesson 8, $\sigma$ is the sigmoid, $\circ$ multiplies element by
-# element, and $v = [h, x]$ joins the two vectors. One matrix product computes the inputs of the three gates and of the
-# candidate. We cut its result into four parts of $H$ numbers, in the order $i$, $f$, $g$, $o$:
+# The word vector $x$ has the width $D$. The state and the cell have the width $H$. As in lesson 8, $\sigma$ is the
+# sigmoid, $\circ$ multiplies element by element, and $v = [h, x]$ joins the two vectors. One matrix product computes
+# the inputs of the three gates and of the candidate. We cut its result into four parts of $H$ numbers, in the order
+# $i$, $f$, $g$, $o$:
 #
 # $$
 # \begin{aligned}
@@ -908,8 +960,8 @@ draw.show(
 # f &= \sigma(a_f) && \text{the forget gate} \\
 # g &= \tanh(a_g) && \text{the candidate} \\
 # o &= \sigma(a_o) && \text{the output gate} \\
-# c' &= f \circ c + i \circ g && \text{the new cell} \\
-# h' &= o \circ \tanh(c') && \text{the new state}
+# c_{\text{new}} &= f \circ c + i \circ g && \text{the new cell} \\
+# h_{\text{new}} &= o \circ \tanh(c_{\text{new}}) && \text{the new state}
 # \end{aligned}
 # $$
 #
@@ -944,8 +996,8 @@ def lstm(X, h, c, W, b):
 # %% [markdown]
 # ### Exercise 4 (derive): one step, on paper
 #
-# You are given two upstream gradients. One is $dh'$. The other is $dc'_{\text{later}}$, the gradient that the next step
-# sends back to $c'$.
+# You are given two upstream gradients. One is $dh_{\text{new}}$. The other is $dc_{\text{later}}$, the gradient that
+# the next step sends back to $c_{\text{new}}$.
 #
 # 1. Find $dx$, $dh$, $dc$, $dW$ and $db$.
 # 2. Along which path can a gradient travel back through many steps without becoming small? What is it multiplied by at
@@ -953,8 +1005,8 @@ def lstm(X, h, c, W, b):
 #
 # <details><summary>Hint: where to begin</summary>
 #
-# Go through the formulas from the last to the first, as lesson 8 did for the GRU. Before you use the gradient of $c'$,
-# look at the picture and count the places to which $c'$ goes.
+# Go through the formulas from the last to the first, as lesson 8 did for the GRU. Before you use the gradient of
+# $c_{\text{new}}$, look at the picture and count the places to which $c_{\text{new}}$ goes.
 #
 # </details>
 #
@@ -967,20 +1019,21 @@ def lstm(X, h, c, W, b):
 # </details>
 
 # %% [markdown] tags=["solution"]
-# **Solution.** *Step 1: the new state.* $h' = o \circ \tanh(c')$ is a product, so $do = dh' \circ \tanh(c')$. The
-# gradient of the other factor goes through the $\tanh$ to $c'$. But the next step also uses $c'$, so we add two paths:
+# **Solution.** *Step 1: the new state.* $h_{\text{new}} = o \circ \tanh(c_{\text{new}})$ is a product, so
+# $do = dh_{\text{new}} \circ \tanh(c_{\text{new}})$. The gradient of the other factor goes through the $\tanh$ to
+# $c_{\text{new}}$. But the next step also uses $c_{\text{new}}$, so we add two paths:
 #
 # $$
-# dc' = dc'_{\text{later}} + dh' \circ o \circ \big( 1 - \tanh(c')^2 \big).
+# dc_{\text{new}} = dc_{\text{later}} + dh_{\text{new}} \circ o \circ \big( 1 - \tanh(c_{\text{new}})^2 \big).
 # $$
 #
-# *Step 2: the new cell.* $c' = f \circ c + i \circ g$ has two products. The gradient of each factor is $dc'$ times the
-# other factor:
+# *Step 2: the new cell.* $c_{\text{new}} = f \circ c + i \circ g$ has two products. The gradient of each factor is
+# $dc_{\text{new}}$ times the other factor:
 #
 # $$
 # \begin{aligned}
-# df &= dc' \circ c, \qquad & dc &= dc' \circ f, \\
-# di &= dc' \circ g, & dg &= dc' \circ i.
+# df &= dc_{\text{new}} \circ c, \qquad & dc &= dc_{\text{new}} \circ f, \\
+# di &= dc_{\text{new}} \circ g, & dg &= dc_{\text{new}} \circ i.
 # \end{aligned}
 # $$
 #
@@ -998,15 +1051,15 @@ def lstm(X, h, c, W, b):
 # *Step 4: the matrix product.* $dW = da \, v^\top$, $db = da$ and $dv = W^\top da$. The first $H$ numbers of $dv$ are
 # $dh$, and the others are $dx$.
 #
-# *Part 2.* It is the red line of the picture, $dc = dc' \circ f$. At each step the gradient is multiplied only by the
-# forget gate. There is no matrix and no derivative of $\tanh$ on this path. While $f$ stays near 1, the gradient stays
-# almost the same. In the GRU, the factor $1 - z$ has the same role.
+# *Part 2.* It is the red line of the picture, $dc = dc_{\text{new}} \circ f$. At each step the gradient is multiplied
+# only by the forget gate. There is no matrix and no derivative of $\tanh$ on this path. While $f$ stays near 1, the
+# gradient stays almost the same. In the GRU, the factor $1 - z$ has the same role.
 
 # %% [markdown]
 # ### Exercise 5 (write): one step, in code
 #
-# Write the backward function of `lstm_step`. The argument `dh_new` is $dh'$, and `dc_later` is $dc'_{\text{later}}$.
-# Both have the shape (H,). The argument `saved` is the third value that `lstm_step` returned.
+# Write the backward function of `lstm_step`. The argument `dh_new` is $dh_{\text{new}}$, and `dc_later` is
+# $dc_{\text{later}}$. Both have the shape (H,). The argument `saved` is the third value that `lstm_step` returned.
 #
 # Return `dx, dh, dc, dW, db`, with the shapes of `x`, `h`, `c`, `W` and `b`. Use only NumPy.
 #

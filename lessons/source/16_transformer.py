@@ -466,8 +466,22 @@ draw.show(
 )
 
 # %% [markdown]
-# The model is better on the training text than on the held-out text. That is overfitting, and the best solution is more
-# text. GPT-2 was trained on about 40 gigabytes of text.
+# The model is better on the training text than on the held-out text. Is that overfitting? The gap alone does not tell
+# us. The held-out text is the end of the course, and has other subjects. So it may be harder for any model. To test
+# that, we measure the same gap for the bigram, which is much too simple to memorise the text.
+
+# %%
+bigram_on_seen = -np.log2(bigram[seen[:-1], seen[1:]]).mean()
+print("          training   held-out")
+print(f"bigram   {bigram_on_seen:9.2f} {bigram_bits:10.2f}")
+print(f"GPT      {np.mean(batch_bits[-100:]):9.2f} {held_out_bits(model):10.2f}")
+
+# %% [markdown]
+# The bigram has a gap too. The GPT's is larger, because it has also learned words and phrases that are common only in
+# the training text. But a model is overfitting only when more training makes it **worse** on the held-out text, as in
+# lesson 5. Our held-out loss was still falling at the end, so stopping earlier would have given a worse model. With
+# many more steps on this small text, it would begin to rise. The best solution for that is more text. GPT-2 was trained
+# on about 40 gigabytes.
 #
 # ## Writing: temperature and top-k
 #
@@ -669,8 +683,8 @@ for temperature in (0, 1, 3):
 # %% [markdown]
 # ## Your own engine
 #
-# If you have written the pieces of lessons 2 to 9 in `my_engine.py`, your engine can train a GPT. In a terminal, in the
-# folder of this notebook, run `python milestones.py gpt`. The next cell shows which pieces pass.
+# If you have written the pieces of lessons 2 to 9 in `my_engine.py`, your engine can train a GPT. To try it, run
+# `!python milestones.py gpt` in a new cell. The next cell shows which pieces pass.
 
 # %%
 lessons.check_engine()

@@ -22,6 +22,7 @@ from itertools import pairwise
 
 import matplotlib.pyplot as plt
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 import lessons
 import nn
@@ -101,7 +102,9 @@ wrong_by = difference_from_recomputation(ForgetsThePosition(small))
 print(f"the logits differ by up to {wrong_by:.1f}")
 
 # %% [markdown]
-# Now we measure the time for one new token, after texts of different lengths. Your times will differ from ours.
+# Now we measure the time for one new token, after texts of different lengths. Your times will differ from ours. Other
+# programs can only make a time longer, so we keep the shortest of ten tries. We also let NumPy use only one of the
+# processor's cores. With several, it would wait for any core that is busy.
 
 
 # %%
@@ -114,9 +117,10 @@ def milliseconds(function, *arguments):
 
 def time_for_one_token(length):
     cache = KVCache(small)
-    cache.read(some_ids[: length - 5])
-    cached = [milliseconds(cache.read, [token]) for token in some_ids[:5]]
-    recomputed = [milliseconds(small, some_ids[None, :length]) for _ in range(5)]
+    cache.read(some_ids[: length - 10])
+    with threadpool_limits(1):
+        cached = [milliseconds(cache.read, [token]) for token in some_ids[:10]]
+        recomputed = [milliseconds(small, some_ids[None, :length]) for _ in range(10)]
     return min(recomputed), min(cached)
 
 
@@ -126,8 +130,9 @@ for length in (16, 64, 256):
     print(f"{length:6} {recomputed:9.1f} ms {cached:13.1f} ms")
 
 # %% [markdown]
-# Without the cache, the time for one token grows with the length of the text. With the cache it is almost constant. The
-# cost is memory: two vectors for each token in each block.
+# Without the cache, the time for one token grows with the length of the text. With the cache it is almost constant. So
+# the cache saves little for a short text, and most of the time for a long one. The cost is memory: two vectors for each
+# token in each block.
 #
 # ## Byte-pair encoding
 #
@@ -211,7 +216,7 @@ for word in [" gradient", " gradually", " zebra", " café"]:
 # $$
 #
 # We subtract $m$ so that the exponential cannot overflow (lesson 4). It seems that we need all the scores first, to
-# find $m$. (Here $m$ is not the number of keys, and $z$ is not a logit.)
+# find $m$.
 #
 # Suppose that we have $m$, $z$ and $u$ for *some* of the keys, and then read one more score $s$, with its value $v$.
 # The new maximum is $m' = \max(m, s)$, where the prime means "new", as in lesson 8. The old sums used the old maximum,
@@ -251,7 +256,7 @@ print(f"online:             {online(scores, values)[0]:.4f}")
 print(f"without the factor: {online(scores, values, correct=False)[0]:.4f}")
 
 # %% [markdown]
-# The function also returns a second number, the *log-sum-exp* of the scores. We call it $\ell$, but it is not a loss:
+# The function also returns a second number, the *log-sum-exp* of the scores. We call it $\ell$ (a small letter L):
 #
 # $$
 # \ell = m + \log z = \log \sum_j e^{s_j}.
@@ -424,7 +429,8 @@ if gpt2:
 # before. So it helps the model to predict that "blue" comes again. This is one way in which a model can use a pattern
 # that it sees for the first time in the prompt. When such a head finds nothing useful, it attends to the first token.
 #
-# To write from a terminal, run `python -m lessons.examples.gpt2 "Your prompt"`. Its code is `lessons/examples/gpt2.py`.
+# The command `!python -m lessons.examples.gpt2 "Your prompt"` continues any prompt. Its code is
+# `lessons/examples/gpt2.py`.
 #
 # ## The same model in PyTorch
 #
@@ -539,23 +545,23 @@ if gpt2:
 # %% [markdown]
 # ### Exercise 2 (write): the backward pass, tile by tile
 #
-# The backward pass of lesson 9 needs the whole table $A$ of attention weights. With $S = Q K^\top / \sqrt d$, it is
+# The backward pass of lesson 9 needs the whole table $A$ of attention weights. With $S = Q K^\top / \sqrt D$, it is
 #
 # $$
 # \begin{aligned}
 # dV &= A^\top dY \\
 # dA &= dY \, V^\top \\
 # dS_{ij} &= A_{ij} \Big( dA_{ij} - \sum_l dA_{il} A_{il} \Big) \\
-# dQ &= dS \, K \, / \sqrt d \\
-# dK &= dS^\top Q \, / \sqrt d
+# dQ &= dS \, K \, / \sqrt D \\
+# dK &= dS^\top Q \, / \sqrt D
 # \end{aligned}
 # $$
 #
 # Two facts let us work on one tile alone. First, $A_{ij} = e^{S_{ij} - \ell_i}$. Second, the sum over $l$ needs all the
 # keys, but lesson 9's row-sum identity says that it equals $dY_i \cdot Y_i$, which needs no keys.
 #
-# Write the work for **one tile**. `K_tile` (tile, d) and `V_tile` (tile, width) are some of the keys and their values.
-# `Q` is (n, d). `Y` (n, width) and `ell` (n, 1) are the two results of `tiled_attention`, for *all* the keys. `dY` has
+# Write the work for **one tile**. `K_tile` (tile, D) and `V_tile` (tile, width) are some of the keys and their values.
+# `Q` is (n, D). `Y` (n, width) and `ell` (n, 1) are the two results of `tiled_attention`, for *all* the keys. `dY` has
 # the shape of `Y`. Return this tile's part of `dQ`, and then `dK_tile` and `dV_tile`. Use NumPy only.
 #
 # <details><summary>Hint</summary>
@@ -610,20 +616,24 @@ except AssertionError as error:
 # %% [markdown]
 # ### Exercise 3 (write): rotary positions
 #
-# A real query has $d$ elements, where $d$ is even. RoPE takes them in pairs: elements 0 and 1, elements 2 and 3, and so
+# A real query has $D$ elements, where $D$ is even. RoPE takes them in pairs: elements 0 and 1, elements 2 and 3, and so
 # on. It rotates each pair as in exercise 1, and each pair has its own $\theta$. At position $t$, pair number $p$
 # (counted from 0) is rotated by the angle
 #
 # $$
-# \alpha = t \cdot 10000^{-2p / d}.
+# \alpha = t \cdot 10000^{-2p / D}.
 # $$
 #
-# `X` is (n, d), with one query or key in each row. `positions` is (n,), and holds the position $t$ of each row. With a
+# `X` is (n, D), with one query or key in each row. `positions` is (n,), and holds the position $t$ of each row. With a
 # KV cache, these do not start at 0. Return the rotated rows, as a new array. Use NumPy only.
+#
+# This is the pairing of the RoFormer paper. The checkpoints of Llama on Hugging Face use another one: they pair element
+# $p$ with element $p + D/2$. A model can learn either, but its weights work only with the pairing that they were stored
+# for. The wrong one raises no error, and gives bad text. So check the pairing before you load real weights.
 #
 # <details><summary>Hint</summary>
 #
-# Make a table of angles with the shape (n, d / 2). `X[:, 0::2]` has the first element of every pair, and `X[:, 1::2]`
+# Make a table of angles with the shape (n, D / 2). `X[:, 0::2]` has the first element of every pair, and `X[:, 1::2]`
 # has the second. Write the results into the same columns of `np.empty(X.shape)`.
 #
 # </details>
@@ -632,8 +642,8 @@ except AssertionError as error:
 # %%
 def rotary(X, positions):
     # BEGIN SOLUTION
-    d = X.shape[1]
-    angles = positions[:, None] * 10000 ** (-2 * np.arange(d // 2) / d)  # (n, d / 2)
+    D = X.shape[1]
+    angles = positions[:, None] * 10000 ** (-2 * np.arange(D // 2) / D)  # (n, D / 2)
     first, second = X[:, 0::2], X[:, 1::2]
     Y = np.empty(X.shape)
     Y[:, 0::2] = first * np.cos(angles) - second * np.sin(angles)
