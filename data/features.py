@@ -5,7 +5,7 @@ import json
 import unicodedata
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -22,7 +22,6 @@ WIDTH = 2048
 _FORMAT = "attention-by-hand features"
 _VERSION = 1
 _MAX_NAME = 4096  # characters: the longest path that Linux takes
-_ENCODE_ALL = "run `features` on a folder that holds all the pictures"
 
 
 @dataclass
@@ -40,33 +39,16 @@ class Features:
         For messages, `places` may say where each name stands.
         """
         names, found = list(names), {name: row for row, name in enumerate(self.names)}
-        whole = _Index(self.names)
-        stems = cache(lambda: _Index([name.rpartition(".")[0] for name in self.names]))  # made only if it is needed
-        outer: dict[int, str] = {}  # by row: the longest name that starts outside the folder that was encoded
-        for name in dict.fromkeys(name for name in names if name and name not in found):
-            place = f"{places[name]}: " if places and places.get(name) else ""
-            row, *others = whole.find(name) or (stems().find(name) if self.by_stem else []) or [-1]
+        whole = _finder(self.names)
+        stems = cache(lambda: _finder([name.rpartition(".")[0] for name in self.names]))  # made only if it is needed
+        inexact = list(dict.fromkeys(name for name in names if name and name not in found))
+        for name in inexact:
+            found[name], *others = whole(name) or (stems()(name) if self.by_stem else []) or [-1]
             if others:
-                one, other = self.names[row], self.names[others[0]]
+                place = f"{places[name]}: " if places and places.get(name) else ""
+                one, other = self.names[found[name]], self.names[others[0]]
                 raise InputError(f"{place}the picture {name!r} could be {one!r} or {other!r}; give more of its path")
-            found[name] = row
-            if row >= 0 and self._outside(name, row):
-                short, outer[row] = sorted([name, outer.get(row, name)], key=lambda one: len(_endings(one)))
-                if self._outside(short, row) not in _endings(self._outside(outer[row], row)):
-                    cause = (
-                        f"the pictures {short!r} and {outer[row]!r} would both get the features of {self.names[row]!r}"
-                    )
-                    raise InputError(f"{place}{cause}; {_ENCODE_ALL}")
-        # One other name for the encoded folder is a copy of it. Several are other folders.
-        folders = {_endings(self._outside(name, row))[-1]: name for row, name in outer.items()}
-        if (
-            self.folders
-            and len(folders) > 1
-            and (other := min(folders.keys() - map(plain_name, self.folders), default=""))
-        ):
-            raise InputError(
-                f"the picture {folders[other]!r} is not in {self.folders}, which were encoded; {_ENCODE_ALL}"
-            )
+        self._check_folders({name: self.names[found[name]] for name in inexact if found[name] >= 0})
         return np.array([found[name] if name else -1 for name in names], dtype=np.int64)
 
     def identities(self, names: Iterable[str | None]) -> list[str | None]:
@@ -74,26 +56,33 @@ class Features:
         digest = cache(lambda row: hashlib.sha256(self.vectors[row].tobytes()).hexdigest()[:16])
         return [digest(row) if row >= 0 else None for row in self.rows(names).tolist()]
 
-    def _outside(self, name: str, row: int) -> str:
-        """The folders that `name` has before the stored path: `photos` for `photos/cats/1.jpg` and `cats/1.jpg`."""
-        return "/".join(plain_name(name).split("/")[: -len(_endings(self.names[row]))])
+    def _check_folders(self, stored: dict[str, str]) -> None:
+        """If only `cats` was encoded, then `cats/1.jpg` is stored as `1.jpg`, and `dogs/1.jpg` must not find it."""
+        before = {name: _endings(name)[0].split("/")[: -len(_endings(path))] for name, path in stored.items()}
+        longest: dict[str, str] = {}
+        folders = {parts[-1] for parts in before.values() if parts}
+        # A single folder may be a copy of the encoded one, under another name.
+        unknown = folders - set(map(plain_name, self.folders)) if self.folders and len(folders) > 1 else set()
+        for name in sorted(filter(before.get, stored), key=lambda name: -len(before[name])):
+            first = longest.setdefault(stored[name], name)
+            if before[first][-len(before[name]) :] != before[name] or before[name][-1] in unknown:
+                cause = f"the picture {name!r} would get the features of {stored[name]!r}"
+                owner = f"as {first!r} does" if first != name else "which is from another folder"
+                raise InputError(f"{cause}, {owner}; run `features` on a folder that holds all the pictures")
 
 
-class _Index:
-    def __init__(self, names: list[str]) -> None:
-        self.by_path: dict[str, list[int]] = defaultdict(list)
-        self.by_ending: dict[str, list[int]] = defaultdict(list)
-        for row, name in enumerate(names):
-            path, *shorter = _endings(name)
-            self.by_path[path].append(row)
-            for ending in shorter:
-                self.by_ending[ending].append(row)
+def _finder(names: list[str]) -> Callable[[str], list[int]]:
+    by_path, by_ending = defaultdict[str, list[int]](list), defaultdict[str, list[int]](list)
+    for row, name in enumerate(names):
+        for i, ending in enumerate(_endings(name)):
+            (by_ending if i else by_path)[ending].append(row)
 
-    def find(self, name: str) -> list[int]:
+    def find(name: str) -> list[int]:
         """The same path; else stored paths that end in it; else the longest stored path that it ends in."""
         path, *shorter = _endings(name)
-        found = self.by_path.get(path) or self.by_ending.get(path)
-        return found or next(filter(None, map(self.by_path.get, shorter)), [])
+        return by_path.get(path) or by_ending.get(path) or next(filter(None, map(by_path.get, shorter)), [])
+
+    return find
 
 
 def plain_name(name: str) -> str:
@@ -120,9 +109,7 @@ def load(path: str | Path) -> Features:
             if (version := int(about["version"])) > _VERSION:
                 raise InputError(f"{path}: features format {version} is newer than this release's {_VERSION}; upgrade")
             arrays = [(part.get_dtype(), part.get_shape()) for part in map(file.get_slice, file.keys())]
-        names, checksums, folders = (
-            _list(about, *one) for one in (("names", str), ("checksums", int), ("folders", str))
-        )
+        names, checksums = _list(about, "names", str), _list(about, "checksums", int)
         if any(len(name) > _MAX_NAME for name in names):
             raise ValueError(f"a name has more than {_MAX_NAME:,} characters")
         if arrays != [("F32", [len(names), WIDTH])] or len(checksums) not in (0, len(names)):
@@ -133,7 +120,7 @@ def load(path: str | Path) -> Features:
             raise ValueError("some of its numbers are not finite")
         if "crc32" in about and about["crc32"] != _crc32(about["names"], vectors):  # older files have none
             raise ValueError("it does not match its checksum, so it is damaged")
-        return Features(names, vectors, about["encoder"], checksums, folders=folders)
+        return Features(names, vectors, about["encoder"], checksums, folders=_list(about, "folders", str))
     except OSError as error:
         raise InputError(f"{path}: cannot read it: {error}") from None
     except (SafetensorError, KeyError, TypeError, ValueError, RecursionError) as error:
@@ -153,14 +140,8 @@ def _crc32(names: str, vectors: np.ndarray) -> str:
 
 def save(path: str | Path, features: Features) -> None:
     vectors = np.ascontiguousarray(features.vectors, dtype="<f4")
-    about = {
-        "format": _FORMAT,
-        "version": str(_VERSION),
-        "encoder": features.encoder,
-        "names": json.dumps(features.names),
-        "checksums": json.dumps(features.checksums),
-        "folders": json.dumps(features.folders),
-    }
+    about = {"format": _FORMAT, "version": str(_VERSION), "encoder": features.encoder}
+    about |= {key: json.dumps(getattr(features, key)) for key in ("names", "checksums", "folders")}
     about["crc32"] = _crc32(about["names"], vectors)
     try:
         with replacing(expand_home(path)) as partial:  # not write_whole, whose bytes would be a second copy in memory

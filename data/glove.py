@@ -52,20 +52,13 @@ def load(path: str | Path, only: Container[str] | None = None) -> tuple[list[str
     def numbers(stream: TextIO) -> Iterator[str]:
         """Keeps each line's word and hands NumPy the rest, so that the file is never in memory whole."""
         nonlocal number
-        passed = None
-        for number, line in _lines(path, stream):
+        for number, line in _lines(path, stream):  # noqa: B007  the message about a faulty line uses its number
             if not (word := _WORD.match(line)) or len(line) >= _MAX_LINE:
                 raise ValueError
-            if only is None or word[1] in only or not words:  # the first line gives the width
+            # The first line gives the width, and a line with no end may have been cut off.
+            if only is None or word[1] in only or not words or not line.endswith("\n"):
                 words.append(word[1])
                 yield line[word.end() :]
-                passed = None
-            else:
-                passed = number, word
-        if passed:  # and the last tells whether the file was cut off
-            number, word = passed
-            words.append(word[1])
-            yield word.string[word.end() :]
         if not words:
             raise InputError(f"{path}: is empty")
 

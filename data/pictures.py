@@ -88,9 +88,8 @@ def _pictures_in(path: Path) -> list[Picture]:
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
     if path.is_dir():
-        return [
-            Picture(name, file) for file in _files_in(path, [path.resolve()]) if _is_picture(name := _name(file, path))
-        ]
+        files = {_name(file, path): file for file in _files_in(path, [path.resolve()])}
+        return [Picture(name, file) for name, file in files.items() if _is_picture(name)]
     if path.suffix.lower() != ".zip":
         return [Picture(_name(path, path.parent), path)]
     try:

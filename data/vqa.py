@@ -61,25 +61,18 @@ def _read(folder: Path, prefix: str, part: str, split: str, shrink: Callable[[di
     if path is None:
         raise InputError(f"{folder}: holds neither {zip_name} nor {json_name}")
 
-    place = ""  # the entry that is being read
-
     def hook(entry: dict) -> Any:
-        nonlocal place
-        if "question_id" not in entry:
-            return entry
-        place = f" question {entry['question_id']!r:.20}:"
-        shrunk = entry["question_id"], shrink(entry)
-        place = ""
-        return shrunk
+        try:
+            return (entry["question_id"], shrink(entry)) if "question_id" in entry else entry
+        except (KeyError, TypeError) as error:
+            cause = f"{error} is missing" if type(error) is KeyError else "a field holds the wrong kind of value"
+            raise InputError(f"{path}: question {entry['question_id']!r:.20}: {cause}") from None
 
     try:
         entries = files.read_json(path, [json_name], MAX_MEGABYTES, hook)[part]
         by_id: dict[int, tuple] = dict(entry for entry in entries if isinstance(entry, tuple))
-    except KeyError as error:
-        raise InputError(f"{path}:{place} is not in the format of VQA {part}: the field {error} is missing") from None
-    except TypeError:
-        cause = "a field holds the wrong kind of value"
-        raise InputError(f"{path}:{place} is not in the format of VQA {part}: {cause}") from None
+    except (KeyError, TypeError):
+        raise InputError(f"{path}: is not in VQA's format, which has a list of {part}") from None
     if not by_id or len(by_id) != len(entries):
         raise InputError(f"{path}: needs one or more {part}, each with a question_id of its own")
     return by_id

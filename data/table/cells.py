@@ -110,9 +110,7 @@ def _filled(cells: Cells, has_header: bool) -> Cells:
     padded = ((number, row + [""] * (len(cells.header) - len(row))) for number, row in cells.rows)
     cells.rows[:] = [(number, row) for number, row in padded if plain(row) != names]
     if not cells.rows:
-        raise InputError(
-            f"{cells.source}: has a header but no rows" if cells.header else f"{cells.source}: has no rows"
-        )
+        raise InputError(f"{cells.source}: has {'a header but ' if cells.header else ''}no rows")
     return cells
 
 

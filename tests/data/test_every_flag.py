@@ -41,8 +41,10 @@ def folder(tmp_path_factory):
     with tarfile.open(folder / "stories.tar.gz", "w:gz") as archive:
         for name in ("qa1_a_train.txt", "qa1_a_test.txt"):
             archive.add(save(tmp_path_factory.mktemp("stories") / name, samples.STORIES), name)
-    table = save(folder / "pets.csv", 'image,answer,question\npet.png,cat,"Who?"\npet.png,dog,"What, then, is it?"\n')
-    features.save(folder / "pets.safetensors", features.Features(["pet.png"], np.ones((1, 2048)), shapes.ENCODER))
+    table = save(folder / "pets.csv", 'image,answer,question\npet.png,cat,"Who?"\nrex.png,dog,"What, then, is it?"\n')
+    features.save(
+        folder / "pets.safetensors", features.Features(["pet.png", "rex.png"], np.eye(2, 2048), shapes.ENCODER)
+    )
     Image.effect_mandelbrot((64, 64), (-2, -1, 1, 1), 50).save(folder / "pet.png")
     save(folder / "dev.json", samples.squad_text())
     save(folder / "vectors.txt", samples.GLOVE)

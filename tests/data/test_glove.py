@@ -41,7 +41,7 @@ def test_only_the_wanted_words_are_returned(tmp_path_factory, only):
 
 def test_a_cut_off_file_is_refused_whichever_words_are_wanted(tmp_path):
     with refused("a.txt: line 5"):
-        glove.load(save(tmp_path / "a.txt", f"{GLOVE}dog 1 2\n\n"), only={"café"})
+        glove.load(save(tmp_path / "a.txt", f"{GLOVE}dog 1 2"), only={"café"})
 
 
 @pytest.mark.parametrize("line", ["dog 1 2", "dog 1 2 3 4", "dog", "dog ", "dog 1,5 2 3", "hot dog 1 2"])
