@@ -31,6 +31,7 @@ class Table:
     """The last three lists have one entry for each row that is not empty."""
 
     path: Path
+    layout: Layout
     header: list[str]
     columns: dict[str, int]  # of the text, and of the label, the image and the split where there are any
     rows: list[list[str]]  # the cells as they were saved
@@ -51,7 +52,7 @@ def read(path: str | Path, layout: Layout = _NO_FLAGS, member: str | None = None
         raise InputError(f"{path}: has no header with {layout.wanted()}")
     if not layout.literal:
         damage.check(found, columns)
-    table, kind = Table(path, found.header, columns, [], [], []), task_name(path)
+    table, kind = Table(path, layout, found.header, columns, [], [], []), task_name(path)
     for number, row in found.rows:
         for i in columns.values():
             if cause := _UNUSABLE.get(type(row[i])):
@@ -68,10 +69,13 @@ def read(path: str | Path, layout: Layout = _NO_FLAGS, member: str | None = None
 
 
 def load(path: str | Path, layout: Layout = _NO_FLAGS) -> Task:
+    return task(read(path, layout))
+
+
+def task(table: Table) -> Task:
     """A task named after the file, divided as its column of splits says. `data.split` holds rows out if none are."""
-    table = read(path, layout)
     if "label" not in table.columns:
-        raise layout.missing(str(path), "label", table.header)
+        raise table.layout.missing(str(table.path), "label", table.header)
     parts: dict[str, list[Question]] = {"train": [], "validation": [], "test": []}
     unmarked = "" if any(table.splits) else "train"
     for question, split in zip(table.questions, table.splits):
@@ -80,7 +84,7 @@ def load(path: str | Path, layout: Layout = _NO_FLAGS) -> Task:
         if (part := _SPLITS.get(split.lower() or unmarked)) is None:
             raise InputError(f"{question.place}: the split is {split!r}; write train, validation or test")
         parts[part].append(question)
-    if not layout.literal:
+    if not table.layout.literal:
         check_labels(table.questions)
     used = ", ".join(f"{role} in {table.header[i].strip()!r}" for role, i in table.columns.items())
     return Task(task_name(table.path), **parts, columns=used)

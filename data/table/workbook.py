@@ -26,6 +26,8 @@ def read(path: Path, sheet: str | None = None) -> dict[str, Sheet]:
         cells = _cells(path, sheet, values=False)
         formulas = [place for place, cell in cells.items() if cell.data_type == "f"]
         saved = _cells(path, sheet, values=True) if formulas else {}
+    except ImportError:
+        raise InputError(f"{path}: is a workbook; to read it, run `pip install openpyxl`") from None
     except (InputError, MemoryError):
         raise
     except Exception as error:  # openpyxl passes on the errors of zipfile, of the XML parser and of its own classes

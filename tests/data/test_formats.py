@@ -151,6 +151,13 @@ def test_without_its_library_parquet_is_named_with_what_to_install(tmp_path, mon
             read(save(tmp_path / "a.parquet", b"PAR1\x15\x04"))
 
 
+def test_without_its_library_a_workbook_is_named_with_what_to_install(tmp_path, monkeypatch):
+    path = save_workbook(tmp_path / "a.xlsx", S=ROWS)
+    monkeypatch.setitem(sys.modules, "openpyxl", None)
+    with refused("a.xlsx: is a workbook", "pip install openpyxl"):
+        table.read(path)
+
+
 def test_a_small_parquet_file_cannot_unpack_past_the_limit(tmp_path, monkeypatch):
     monkeypatch.setattr("data.files.check_size.__defaults__", (1,))
     with refused("limit of 1 MB"):
