@@ -4,8 +4,8 @@ import datetime
 import json
 import math
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +32,7 @@ class Cells:
     title: Sequence[str] = ()  # the row above the header
     lines: Sequence[str] = ()  # of a CSV file, as they were saved
     delimiter: str = ""
+    lengths: Mapping[int, int] = field(default_factory=dict)  # of its rows as they were saved, by their numbers
 
     def place(self, number: int) -> str:
         return f"{self.source}: {self.unit} {number}"
@@ -73,7 +74,8 @@ def _of_lines(path: Path, lines: list[str], known: Known | None, wanted: str) ->
         header = _numbers(range(delimited.usual(len(delimited.split(line, delimiter)) for _, line in top)))
     title = delimited.split("".join([line for number, line in top if number < start][-1:]), delimiter)
     rows = delimited.rows(path, lines, delimiter, start, len(header))
-    return _filled(Cells(str(path), "line", header, rows, title, lines, delimiter), has_header=bool(known))
+    lengths = {number: len(row) for number, row in rows}
+    return _filled(Cells(str(path), "line", header, rows, title, lines, delimiter, lengths), has_header=bool(known))
 
 
 def _of_workbook(path: Path, known: Known | None, wanted: str, sheet: str | None) -> Cells:
@@ -107,8 +109,9 @@ def _filled(cells: Cells, has_header: bool) -> Cells:
     """Without the second header that two joined tables have, and with all rows of one length."""
     files.check_size(cells.source, len(cells.header) * len(cells.rows))
     names = plain(cells.header) if has_header else None
-    padded = ((number, row + [""] * (len(cells.header) - len(row))) for number, row in cells.rows)
-    cells.rows[:] = [(number, row) for number, row in padded if plain(row) != names]
+    for _, row in cells.rows:
+        row[len(cells.header) :] = [""] * (len(cells.header) - len(row))
+    cells.rows[:] = [(number, row) for number, row in cells.rows if plain(row) != names]
     if not cells.rows:
         raise InputError(f"{cells.source}: has {'a header but ' if cells.header else ''}no rows")
     return cells

@@ -12,7 +12,7 @@ def check(cells: Cells, columns: dict[str, int]) -> None:
     labels = Counter(row[label].strip() for _, row in cells.rows if label is not None)
     if cells.lines:
         _check_joined(cells, columns["text"], label, labels)
-        _check_cut(cells, max(columns.values()), label, labels)
+        _check_cut(cells, max(columns.values()), label)
     if label is not None:
         _check_moved(cells, label, labels)
 
@@ -20,9 +20,9 @@ def check(cells: Cells, columns: dict[str, int]) -> None:
 def _check_joined(cells: Cells, text: int, label: int | None, labels: Counter[str]) -> None:
     """Two stray quotation marks join the rows between them. The sign is that each line of the cell looks like a row."""
     for first, row in cells.rows:
-        lines = [line for line in cells.lines[first - 1 : first + "".join(row).count("\n")] if line.strip()]
-        if len(lines) < 2:
+        if not (breaks := "".join(row).count("\n")):
             continue
+        lines = [line for line in cells.lines[first - 1 : first + breaks] if line.strip()]
         width = len(split("\n".join(lines), cells.delimiter))
         parts = [line.split(cells.delimiter) for line in lines]
         are_rows = cells.delimiter == "\t" and all(len(part) == width > 1 for part in parts)
@@ -34,16 +34,16 @@ def _check_joined(cells: Cells, text: int, label: int | None, labels: Counter[st
             raise InputError(f"{cells.place(first)}: {cause}; remove the mark or, if they are one row, save as .xlsx")
 
 
-def _check_cut(cells: Cells, last_used: int, label: int | None, labels: Counter[str]) -> None:
+def _check_cut(cells: Cells, last_used: int, label: int | None) -> None:
     """Where most rows leave out the last columns, a delimiter in a text makes a longer row that still fits."""
-    delimiter = cells.delimiter
-    lines = [(number, row, cells.lines[number - 1].rstrip()) for number, row in cells.rows]
-    most = usual(len(split(line, delimiter)) for _, _, line in lines)
-    is_spaced = all(f"{delimiter} " in line for _, _, line in lines)  # as in "a, b, c"
-    for number, row, line in lines:
-        if '"' not in line and (count := line.count(delimiter) + 1) > max(most, last_used + 1):
-            has_new_label = label is not None and labels[row[label].strip()] == 1 and not line.endswith(delimiter)
-            if has_new_label or (f"{delimiter} " in line and not is_spaced):
+    most, delimiter = usual(cells.lengths.values()), cells.delimiter
+    shorter = [(number, row) for number, row in cells.rows if cells.lengths[number] <= most]
+    labels = {row[label].strip() for _, row in shorter if label is not None}
+    is_spaced = all(f"{delimiter} " in cells.lines[number - 1] for number, _ in shorter)  # as in "a, b, c"
+    for number, row in cells.rows:
+        if (count := cells.lengths[number]) > max(most, last_used + 1) and '"' not in (line := cells.lines[number - 1]):
+            has_new_label = label is not None and label < most and row[label].strip() not in labels and row[count - 1]
+            if has_new_label or (f"{delimiter} " in line.rstrip() and not is_spaced):
                 cause = f"{count} cells where most rows have {most}, so a {delimiter!r} may have cut its text in two"
                 raise InputError(f"{cells.place(number)}: {cause}; put quotes around the text")
 

@@ -25,7 +25,7 @@ def usual(lengths: Iterable[int]) -> int:
 
 
 def rows(path: Path, lines: list[str], delimiter: str, start: int, width: int) -> list[tuple[int, list[str]]]:
-    """The rows below line `start` that are not empty, each with its first line. None has more than `width` cells."""
+    """The rows below line `start` that are not empty, each with its first line. Past `width`, all cells are empty."""
     found, number = [], start + 1
     below = (f"{line}\n" for line in lines[start:])
     reader = csv.reader(below, delimiter=delimiter, skipinitialspace=True, strict=True)
@@ -46,4 +46,4 @@ def rows(path: Path, lines: list[str], delimiter: str, start: int, width: int) -
         if len(row) > widest or "".join(row[width:]).strip():
             cause = f"{len(row)} cells in a table of {width} columns"
             raise InputError(f"{path}: line {number}: {cause}; put quotes around a cell that holds {delimiter!r}")
-    return [(number, row[:width]) for number, row in found]
+    return found

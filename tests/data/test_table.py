@@ -12,7 +12,7 @@ from data.errors import InputError
 from data.examples import Question
 from data.table import cells
 from data.table.columns import Layout
-from data.writing import write_rows
+from data.writing import unescaped, write_rows
 from tests.data.samples import TABLE, refused, save, save_workbook
 
 ROWS = [["A gem", "good"], ["Dull; slow, too", "bad"], ["Un café", "good"], ['He said "no"', "NA"], ["好", "007"]]
@@ -58,7 +58,7 @@ def test_ways_to_save_a_table(text, tmp_path):
 def test_any_text_reads_back(tmp_path_factory, texts, delimiter):
     text = as_csv([["text", "label"], *([text, "a"] for text in texts)], delimiter=delimiter)
     try:
-        assert [q.text for q in read(tmp_path_factory.getbasetemp(), text).questions] == texts
+        assert [q.text for q in read(tmp_path_factory.getbasetemp(), text).questions] == list(map(unescaped, texts))
     except InputError as error:  # "a<tab>b<newline>c" between quotes could as well be two rows
         assert "looks like a row" in str(error) and any(delimiter in text.partition("\n")[0] for text in texts)
 
@@ -123,6 +123,7 @@ def test_what_is_ambiguous_is_refused(text, cause, tmp_path):
         ('text,label,notes\na,x\n"b",z,seen\n', [("a", "x"), ("b", "z")]),
         ("text,label,guess\na,x,x\nb,x,x\nc,y,x\n", [("a", "x"), ("b", "x"), ("c", "y")]),
         ("text,label,id\na,2,0\nb,2,1\nc,x,2\nd,y,3\ne,z,4\n", list(zip("abcde", "22xyz"))),
+        ("text\tlabel\tnotes\na\tx\t\nb\ty\tseen\nc\tx\t\n", [("a", "x"), ("b", "y"), ("c", "x")]),
         ("sentence,label\nWhy?,question\n", [("Why?", "question")]),
         ("Review\nid,Review Text,Sentiment\n7,a,x\n", [("a", "x")]),
         ("review,text,sentiment,label\na,b,c,d\n", [("b", "d")]),
