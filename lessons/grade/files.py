@@ -79,7 +79,9 @@ def _walk(folder: Path, parts: tuple[str, ...], skip: set[Path]) -> Iterator[Fil
         inner = (*parts, unicodedata.normalize("NFC", from_system(path.name)))
         if _is_litter(path.name) or (path.exists() and path.resolve() in skip):
             continue
-        if path.is_dir() and path.resolve() not in {above.resolve() for above in path.parents}:  # a link may lead up
+        if parts and path.is_symlink():  # a student's link could lead to a classmate's file, or to the teacher's
+            yield File(inner, None, "it is a link")
+        elif path.is_dir():
             yield from _walk(path, inner, skip)
         elif path.is_file():
             yield File(inner, path, saved=(path.stat().st_mtime,))

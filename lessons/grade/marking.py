@@ -9,26 +9,34 @@ A statement that passes a limit or crashes Python is dropped, and the run starts
 import hashlib
 import math
 import threading
+from collections.abc import Generator
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from lessons.exercise import NOT_ATTEMPTED, Verdict
-from lessons.grade import process
+from data.files import read_text
+from lessons import engine
+from lessons.exercise import NOT_ATTEMPTED, Verdict, judge_by_asking
+from lessons.exercise.errors import in_words
+from lessons.grade import sandbox
 from lessons.grade.notebook import Notebook
 from lessons.grade.plan import Plan
-from lessons.grade.process import Setting, Step
+from lessons.grade.sandbox import Failed, Limits, Sandbox, Stopped
 from lessons.grade.syllabus import Lesson
 
 _MOST_STOPS = 20  # in one pass
+_LONGEST_MESSAGE = 4000  # characters
+_JUDGING = threading.Lock()  # a right answer may use global state, so only one thread runs one at a time
 
 
-class Limits(NamedTuple):
-    seconds: float  # for one pass over a notebook
-    megabytes: float
+class Step(NamedTuple):
+    """A statement to run, or an exercise to check."""
 
-    def share(self, parts: int) -> float:
-        return max(self.seconds / parts, min(self.seconds, 2))
+    place: int  # the index in the plan: of the statement, or of the one that the check follows
+    check: str  # the exercise's name; empty for a statement
+    cell: int  # 0 for a check that belongs to no cell
+    seconds: float
 
 
 class Problem(NamedTuple):
@@ -51,7 +59,9 @@ class Job(NamedTuple):
     lesson: Lesson
     exercises: list[str]
     plan: Plan
-    setting: Setting
+    cells: list[str]
+    beside: dict[str, Path]  # the student's other files, by their names in the working folder
+    seed: int
     limits: Limits
     key: str  # a digest of all that the outcome depends on
 
@@ -65,13 +75,25 @@ def make_job(
     for path in [*beside.values(), *([lesson.checks] if lesson.checks else [])]:
         digest.update(path.read_bytes())
     seed = int(digest.hexdigest()[:8], 16)  # the same work gets the same inputs, and no student can know them before
-    digest.update(repr(tuple(map(float, limits))).encode())
-    setting = Setting([cell.text for cell in notebook.code], lesson.checks, beside, seed, limits.megabytes)
-    return Job(lesson, exercises, Plan(notebook, supplied), setting, limits, digest.hexdigest())
+    digest.update(repr((float(limits.seconds), float(limits.megabytes))).encode())
+    cells = [cell.text for cell in notebook.code]
+    return Job(lesson, exercises, Plan(notebook, supplied), cells, beside, seed, limits, digest.hexdigest())
 
 
-def mark(job: Job, stop: threading.Event) -> Outcome:
-    plan, marker = job.plan, _Marker(job, stop)
+def mark_all(jobs: list[Job], cores: int, limits: Limits) -> Generator[tuple[Job, Outcome], None, None]:
+    """Each job with its outcome, as it ends. The threads mostly wait for the students' processes."""
+    pool = ThreadPoolExecutor(cores)
+    try:
+        futures = {pool.submit(mark, job): job for job in jobs}
+        for future in as_completed(futures):
+            yield futures[future], future.result()
+    finally:
+        limits.cancelled.set()
+        pool.shutdown(cancel_futures=True)
+
+
+def mark(job: Job) -> Outcome:
+    plan, marker = job.plan, _Marker(job)
     end = len(plan.all) - 1
     places = {name: plan.checkpoints(name) or [end] for name in job.exercises}
     needs = {name: plan.needs([name], places[name][-1]) for name in job.exercises}
@@ -124,47 +146,45 @@ def _explained(
 @dataclass
 class _Marker:
     job: Job
-    stop: threading.Event
     problems: dict[tuple[int, str], Problem] = field(default_factory=dict)  # by the step's index and check
     dropped: set[int] = field(default_factory=set)  # statements that were stopped
     stopped: set[str] = field(default_factory=set)  # exercises whose check was
 
     def __post_init__(self) -> None:
-        for index, (cell, statement, _) in enumerate(self.job.plan.all):
-            if statement.error:
-                self._note_error(Step(index, cell, 0, line=statement.line), statement.error)
+        for index, placed in enumerate(self.job.plan.all):
+            if placed.statement.error:
+                self._note_error(index, placed.statement.error)
 
     def run(self, statements: set[int], checks: list[tuple[int, str]], needed: set[int]) -> dict[str, Verdict]:
         """One pass. Each check follows the statement with its index. The last real attempt at an exercise counts."""
         plan, limits = self.job.plan.all, self.job.limits
-        steps = [Step(index, plan[index].cell if plan else 0, limits.share(10), name) for index, name in checks]
+        steps = [Step(index, name, plan[index].cell if plan else 0, limits.share(10)) for index, name in checks]
         results = dict.fromkeys(steps, Verdict(False, "not checked, because the notebook was stopped too often."))
         for index in statements - self.dropped:
-            cell, statement, _ = plan[index]
-            steps.append(Step(index, cell, limits.share(3 if index in needed else 10), "", *statement[:2]))
-        steps.sort(key=lambda step: (step.place, bool(step.check)))
+            steps.append(Step(index, "", plan[index].cell, limits.share(3 if index in needed else 10)))
 
         seconds = limits.seconds
         for _ in range(_MOST_STOPS):
             if not steps:
                 break
-            run = process.run(steps, seconds, self.job.setting, self.stop)
-            for step, verdict in run.finished.items():
-                if step.check:
-                    results[step] = verdict
-                    steps.remove(step)
-                elif not verdict.passed:
-                    self._note_error(step, verdict.message)
-            if not run.stopped_at:
-                break
-            step = run.stopped_at
-            seconds -= run.seconds
-            if run.why != "out of time" and step in steps:
-                steps.remove(step)
-                text = self._note_stop(step, run.why)
-                if step.check:
-                    results[step] = Verdict(False, text)
-            if run.why == "out of time" or seconds <= 0:  # the answers that are left still get their chance
+            with sandbox.opened(self.job.cells, self.job.beside, limits) as box:
+                try:
+                    for step in sorted(steps):
+                        allowed = box.seconds + step.seconds
+                        box.deadline = min(allowed, seconds)
+                        if step.check:
+                            results[step] = self._check(step.check, box)
+                            steps.remove(step)
+                        else:
+                            self._execute(step, box)
+                    break
+                except Stopped as why:
+                    if str(why) != "timed out" or allowed <= seconds:  # or else the steps together took too long
+                        steps.remove(step)
+                        text = self._note_stop(step, str(why))
+                        results |= {step: Verdict(False, text)} if step.check else {}
+            seconds -= box.seconds
+            if seconds <= 0:  # the answers that are left still get their chance
                 text = f"the notebook used its {limits.seconds:g} s, so only its imports and definitions ran after that"
                 self.problems[len(plan), "time"] = Problem("timed out", text)
                 steps = [step for step in steps if step.check or plan[step.place].statement.is_definition]
@@ -176,10 +196,41 @@ class _Marker:
                 verdicts[step.check] = verdict
         return verdicts
 
-    def _note_error(self, step: Step, error: str) -> None:
-        kind, _, detail = error.partition(": ")
-        text = f"{kind} in code cell {step.cell}, line {step.line}" + (f" ({detail:.120})" if detail else "")
-        self.problems.setdefault((step.place, ""), Problem("error", text))
+    def _execute(self, step: Step, box: Sandbox) -> None:
+        statement = self.job.plan.all[step.place].statement
+        try:
+            box.ask("run", step.cell, statement.line, statement.code)
+        except Failed as error:
+            self._note_error(step.place, str(error))
+
+    def _check(self, name: str, box: Sandbox) -> Verdict:
+        """The verdict is reached here, in the teacher's process."""
+
+        def ask(*request: Any) -> Any:
+            _JUDGING.release()
+            try:
+                return box.ask(*request)
+            finally:
+                _JUDGING.acquire()
+
+        exercise, seed = self.job.lesson.exercises[name], self.job.seed
+        try:
+            with _JUDGING:
+                if self.job.lesson.checks:
+                    passed, message = judge_by_asking(exercise, ask, seed)
+                else:
+                    text = read_text(self.job.beside[engine.NAME])
+                    passed, message = engine.judge_text(text, engine.NAME, exercise, ask, seed)
+            return Verdict(passed, f"{message!s:.{_LONGEST_MESSAGE}}")
+        except Stopped:
+            raise
+        except Exception as error:  # a reply may have any form, and must cost no other student a mark
+            return Verdict(False, f"the check stopped with {in_words(error).removeprefix('Failed: ')}")
+
+    def _note_error(self, index: int, error: str) -> None:
+        (cell, statement, _), (kind, _, detail) = self.job.plan.all[index], error.partition(": ")
+        text = f"{kind} in code cell {cell}, line {statement.line}" + (f" ({detail:.120})" if detail else "")
+        self.problems.setdefault((index, ""), Problem("error", text))
 
     def _note_stop(self, step: Step, why: str) -> str:
         """Record it, and return what to tell the student about a check."""
@@ -193,7 +244,8 @@ class _Marker:
             place = f"{step.check}, in code cell {step.cell}," if step.cell else step.check
         else:
             self.dropped.add(step.place)
-            place = f"code cell {step.cell}, line {step.line} (`{step.code.splitlines()[0]:.60}`)"
+            statement = self.job.plan.all[step.place].statement
+            place = f"code cell {step.cell}, line {statement.line} (`{statement.code.splitlines()[0]:.60}`)"
         self.problems[step.place, step.check] = Problem(why, f"{place} {what}")
         advice = " Does it have a loop that never ends?" if why == "timed out" else ""
         return f"your answer {what}.{advice}" + (f"\nIt is in code cell {step.cell}." if step.cell else "")

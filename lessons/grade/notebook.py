@@ -2,12 +2,14 @@
 
 import json
 import re
+from difflib import get_close_matches
 from typing import NamedTuple
 
 from lessons.grade.statements import statements
 
 _HEADING = re.compile(r"(?m)^(?:#{2,3} (?P<title>Exercise \d+\b.*)|## .*)")
-_INSTRUCTION = re.compile(r"\*?Your answer(?: to exercise (\S+))?: (?:double-)?click here[^*\n]*\*?")
+_INSTRUCTION = re.compile(r"\*?Your answer(?: to exercise (\S+))?: click here[^*\n]*\*?")
+_PICTURE = re.compile(r"!\[[^\]\n]{0,200}\]\((attachment|data):[^)]*\)")
 _ADVICE = "*If you have just opened this notebook"
 
 
@@ -26,6 +28,13 @@ class Notebook(NamedTuple):
 
     def mentions(self, text: str) -> bool:
         return any(text in cell.text for cell in self.cells)
+
+    def misplaces(self, name: str) -> bool:
+        """Whether no code defines this name, or a definition stands in a text cell or under a name like this one."""
+        found = [(cell, own) for cell in self.cells for own in re.findall(r"(?m)^\W*(?:def|class) (\w+)", cell.text)]
+        alike = [(cell, own) for cell, own in found if get_close_matches(own.lower(), [name.lower()], cutoff=0.9)]
+        is_bound = any(name in statement.binds for cell in self.code for statement in statements(cell.text))
+        return not is_bound or any(own != name or not cell.is_code for cell, own in alike)
 
     def exercises(self) -> set[str]:
         """The names that may be exercises: those that it defines or checks, even in a cell with a syntax error."""
@@ -75,5 +84,5 @@ def written_answers(notebook: Notebook, handed_out: frozenset[str]) -> dict[str,
         is_place = own != text.strip() or "answer" in cell.tags
         is_ours = handed_out.issuperset(plain_lines(text))
         if title and (is_place or not is_ours):
-            answers.setdefault(title.strip(), []).append(own)
+            answers.setdefault(title.strip(), []).append(_PICTURE.sub("[a picture: open the notebook to see it]", own))
     return {title: "\n\n".join(parts).strip() for title, parts in answers.items()}

@@ -1,21 +1,19 @@
-"""Mark the class's work side by side on the cores, and give each student one result for each lesson."""
+"""Give each student one result for each lesson."""
 
-import threading
-from collections.abc import Generator
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import NamedTuple
 
-from lessons.exercise import Verdict
-from lessons.grade.marking import Job, Outcome, Problem, mark
+from lessons.exercise import NOT_ATTEMPTED, Verdict
+from lessons.grade.marking import Outcome, Problem
 from lessons.grade.students import Student
 from lessons.grade.syllabus import Lesson
 from lessons.grade.work import Work
+
+_NOT_FOUND = "no function named `{}` with your code was found. Give it exactly that name, and put it in a code cell."
 
 
 class Row(NamedTuple):
     """One lesson of one student, or one notebook that does not count."""
 
-    student: str
     file: str
     status: str
     verdicts: dict[str, Verdict]  # by exercise; empty if it does not count
@@ -40,34 +38,38 @@ class Result(NamedTuple):
         found = {row.lesson: round(row.marks * weights[row.lesson] / len(row.verdicts), 2) for row in self.counted}
         return {lesson: found.get(lesson, 0) for lesson in weights}
 
+    def total(self, weights: dict[str, int]) -> float:
+        return sum(self.marks(weights).values())
 
-def mark_all(jobs: list[Job], cores: int) -> Generator[tuple[Job, Outcome], None, None]:
-    """Each job with its outcome, as it ends. The threads only wait: the work is done in other processes."""
-    stop = threading.Event()
-    pool = ThreadPoolExecutor(cores)
-    try:
-        futures = {pool.submit(mark, job, stop): job for job in jobs}
-        for future in as_completed(futures):
-            yield futures[future], future.result()
-    finally:
-        stop.set()
-        pool.shutdown(cancel_futures=True)
+    @property
+    def summary(self) -> str:
+        parts = [f"{row.lesson}: {row.marks} of {len(row.verdicts)}" for row in self.counted]
+        parts += [f"{lesson}: missing" for lesson in self.missing]
+        return "; ".join(sorted(parts)) or "nothing could be marked" if self.student.files else "sent nothing"
+
+    @property
+    def unmarked(self) -> list[tuple[str, str]]:
+        """Each file that does not count, under the student's name for it, with the reason."""
+        files = [(row.file, row.status) for row in self.uncounted] + self.others
+        return [(self.student.own_name(file), reason) for file, reason in files]
 
 
 def result(work: Work, outcomes: dict[str, Outcome], expected: list[Lesson]) -> Result:
     """Of several files with one lesson, the one with most marks counts; then most written answers; then the newest."""
-    name, ranked = work.student.name, []
-    for file, job, answers in work.attempts:
+    ranked = []
+    for file, job, answers, misplaced in work.attempts:
         verdicts, problems = outcome = outcomes[job.key]
-        row = Row(name, file.name, outcome.status, verdicts, job.lesson.name, tuple(problems), tuple(answers.items()))
+        lost = [name for name in misplaced if verdicts[name].message == NOT_ATTEMPTED]
+        verdicts = verdicts | {name: Verdict(False, _NOT_FOUND.format(name)) for name in lost}
+        row = Row(file.name, outcome.status, verdicts, job.lesson.name, tuple(problems), tuple(answers.items()))
         ranked.append(((row.marks / len(verdicts), sum(map(bool, answers.values())), file.saved, file.name), row))
     best: dict[str, Row] = {}
-    uncounted = [Row(name, file.name, status, {}) for file, status in work.unmarked]
+    uncounted = [Row(file.name, status, {}) for file, status in work.unmarked]
     for _, row in sorted(ranked, key=lambda pair: pair[0], reverse=True):
         if best.setdefault(row.lesson, row) is not row:
             better = work.student.own_name(best[row.lesson].file)
             status = f"not counted: it has {row.marks} of {len(row.verdicts)}, and {better} counts"
-            uncounted.append(Row(name, row.file, status, {}))
+            uncounted.append(Row(row.file, status, {}))
     others = [(file.name, reason) for file, reason in work.others]
     missing = [lesson.name for lesson in expected if lesson.name not in best]
     return Result(work.student, [best[lesson] for lesson in sorted(best)], uncounted, others, missing)

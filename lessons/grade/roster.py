@@ -1,137 +1,160 @@
-"""Read the list of the class, and join it with the students who sent something."""
+"""Read the list of the class, and join it with the students who sent something. If the two disagree, refuse."""
 
-import csv
-import io
 import re
 import unicodedata
 from pathlib import Path
 from typing import NamedTuple
 
 from data.errors import InputError
-from data.files import read_text
-from lessons.grade.students import Student, System
+from data.table import cells
+from lessons.grade.students import COPY, Student, System, words
 
-# Headers, in lower case and with letters only. The earliest of each kind is used.
-_IDS = ("identifier", "id", "studentid", "userid", "idnumber", "studentnumber", "username", "login", "email")
-_NAMES = ("fullname", "student", "name", "studentname")
-_FIRST_NAMES, _LAST_NAMES = ("firstname", "givenname"), ("lastname", "surname", "familyname")
+EXCUSED = "excused in Canvas, so the gradebook leaves this student out"
+
+# Headers, as `_squashed` gives them. The earliest of each kind is used.
+_IDS = (
+    "identifier",
+    "id",
+    "studentid",
+    "userid",
+    "idnumber",
+    "studentnumber",
+    "studentno",
+    "username",
+    "login",
+    "email",
+)
+_NAMES = ("fullname", "name", "studentname", "student")
+_KINDS = _IDS, _NAMES, ("firstname", "givenname"), ("lastname", "surname", "familyname")
 
 
 class Roster(NamedTuple):
     system: System  # the one that wrote the file, if any
     students: list[Student]
-    maximum: float | None  # the assignment's maximum grade, which Moodle's worksheet states
+    maximum: float | None = None  # the assignment's, if the file states it
+    column: str = ""  # the assignment's header in Canvas's gradebook
 
 
-def read(path: Path) -> Roster:
-    """Moodle's grading worksheet, Canvas's exported gradebook, or any CSV file with a column of names or ids."""
-    header, rows = _table(path)
-    is_canvas = {"id", "sisloginid", "section"} <= set(header)
-    is_moodle = "identifier" in header and "grade" in header
-    students: dict[str, Student] = {}
-    maximum = None
-    for line, row in rows:
-        cells = dict(zip(header, row))
-        number, name, first, last = (
-            next((cells.get(column, "") for column in columns if column in header), "")
-            for columns in (_IDS, _NAMES, _FIRST_NAMES, _LAST_NAMES)
-        )
-        name = f"{first} {last}".strip() if last or not name else name
-        number = re.sub(r"^Participant\s*", "", number)
+def read(path: Path, assignment: str = "") -> Roster:
+    """Moodle's grading worksheet, Canvas's exported gradebook, or any table with a column of names or ids."""
+    wanted = "a column called name or id; add that header, or download the file with Moodle or Canvas set to English"
+    table = cells.read(path, lambda row: sum(_squashed(cell) in kind for cell in row for kind in _KINDS), wanted)
+    header = [_squashed(cell) for cell in table.header]
+    is_canvas, is_moodle = (
+        {"id", "section"} <= set(header) and "sisloginid" in header,
+        {"identifier", "grade"} <= set(header),
+    )
+    titles = {cell: re.fullmatch(r"(.*) \(\d+\)", cell) for cell in table.header if is_canvas}  # "Week 3 (991)"
+    columns = [
+        cell for cell, title in titles.items() if title and _squashed(assignment) in map(_squashed, title.group(0, 1))
+    ]
+    if len(columns) > 1:
+        raise InputError(f"{path}: has the assignments {' and '.join(columns)}; name --gradebook after one, in full")
+    column, maximum, students = "".join(columns), "", dict[str, Student]()
+    for line, values in table.rows:
+        row = dict(zip(header, (" ".join(unicodedata.normalize("NFC", value).split()) for value in values)))
+        number, name, first, last = (next((row[key] for key in kind if key in row), "") for kind in _KINDS)
+        name, number = f"{first} {last}".strip() if last or not name else name, re.sub(r"^Participant\s*", "", number)
+        grade = row[_squashed(column)] if column else ""
+        maximum = grade if name == "Points Possible" else row.get("maximumgrade", "") if is_moodle else maximum
         if name == "Points Possible" or (is_canvas and not number):  # Canvas's rows about the assignments
             continue
         if (is_moodle or is_canvas) and not number.isdecimal():
-            raise InputError(f"{path}: line {line}: {number!r} is not an id; download the file again")
+            raise InputError(f"{table.place(line)}: {number!r} is not an id; download the file again")
         if not (number or name):
-            raise InputError(f"{path}: line {line}: has no name and no id")
-        if students.setdefault(number or name, Student(name or number, number)).name != (name or number):
-            raise InputError(f"{path}: line {line}: the id {number} is {students[number].name}'s too")
-        if is_moodle and (stated := cells.get("maximumgrade")):
-            if not re.fullmatch(r"\d+([.,]\d\d?)?", stated):
-                raise InputError(f"{path}: line {line}: the maximum grade, {stated!r}, is not a plain number")
-            maximum = float(stated.replace(",", "."))
-    if not students:
-        raise InputError(f"{path}: has a header but no students")
-    return Roster("Moodle" if is_moodle else "Canvas" if is_canvas else "", list(students.values()), maximum)
+            raise InputError(f"{table.place(line)}: has no name and no id")
+        student = Student(name or number, number, is_known=True, row=f"{table.unit} {line}")
+        student.group = row.get("group", "") if is_moodle else ""
+        student.notes += ["a draft that was never submitted"] if is_moodle and "Draft" in row.get("status", "") else []
+        student.notes += [EXCUSED] if grade.upper() == "EX" else []
+        twin = students.setdefault(number or name, student)
+        if twin is not student and (twin.name != student.name or not number):
+            raise InputError(f"{path}: {_rows([twin, student])} cannot be told apart; give each an id of its own")
+    points = re.fullmatch(r"(?:([\d.,]+)[.,])?(\d+)", maximum or "0")  # 100.000, 100,00 or 1,000.00
+    if not points:
+        raise InputError(f"{path}: the maximum grade, {maximum!r}, is not a number")
+    stated = float(f"{re.sub('[.,]', '', points[1])}.{points[2]}" if points[1] else points[2])
+    return Roster(
+        "Moodle" if is_moodle else "Canvas" if is_canvas else "", list(students.values()), stated or None, column
+    )
 
 
-def join(roster: Roster, system: System, senders: list[Student]) -> list[Student]:
+def join(roster: Roster | None, system: System, senders: list[Student]) -> list[Student]:
     """The students of the roster, in its order and with their files, and then those who are not on it."""
+    teams = [sender.name for sender in senders if system == "Moodle" and {"group", "team"} & set(words(sender.name))]
+    if teams and not (roster and roster.system):  # a group's files have the group's id, which may also be a student's
+        raise InputError(f"{teams[0]} seems to be a group; give Moodle's grading worksheet as the --roster")
+    if not roster:
+        return senders
     if system and roster.system not in ("", system):
         raise InputError(f"--roster: it comes from {roster.system}, but the submissions come from {system}")
-    listed = [Student(student.name, student.id) for student in roster.students]
-    strangers = []
-    # A teacher's own list may have other numbers than the system's, and one of them may be equal by chance.
-    ids = {sender.id: [student.id for student in _namesakes(sender, listed)] for sender in senders if sender.id}
-    same_ids = roster.system or all(number in others for number, others in ids.items() if others)
-    if system and not same_ids:
-        listed = [Student(student.name) for student in listed]
-    for sender in senders:
-        if sender.id and same_ids:
-            found = [student for student in listed if student.id == sender.id]
-        elif system and not sender.id:
-            found = []
-        else:
-            found = [student for student in listed if student.id.casefold() == sender.name.casefold()]
-            found = found or _namesakes(sender, listed)
-        if len(found) == 1 and not (sender.id and found[0].files):
-            found[0].id = sender.id or found[0].id
-            found[0].files += sender.files
-            found[0].notes += sender.notes
-            if roster.system == "Moodle" and not _may_be_one(found[0], sender):
-                found[0].notes.append(f"check this mark: the files with this id are named {sender.name}")
-        else:
-            sender.notes.append("more than one student has this name" if found else "not on the roster")
-            strangers.append(sender)
-    return listed + strangers
+    by_group = bool(system) and any(student.group for student in roster.students)
+    found = {sender: _listed_as(sender, roster, system, by_group) for sender in senders}
+    if senders and not any(found.values()):
+        raise InputError(
+            f"--roster: nobody on it sent a file; compare {_rows(roster.students[:1])} with {_hand_in(senders[0])}"
+        )
+    for student in roster.students:
+        own = [sender for sender in senders if student in found[sender]]
+        if len({sender.id or _squashed(COPY.sub("", sender.name)) for sender in own}) > 1:
+            raise InputError(
+                f"--roster: {_rows([student])} fits both {' and '.join(map(_hand_in, own))}; correct either"
+            )
+        student.files = [file for sender in own for file in sender.files]
+        student.notes += [note for sender in own for note in sender.notes]
+        if system and not roster.system:  # a teacher's own list may have other numbers than the system's
+            student.id = own[0].id if own else ""
+    strangers = [sender for sender in senders if not found[sender]]
+    for sender in strangers:
+        sender.notes.append("not on the roster")
+    return roster.students + strangers
 
 
-def _namesakes(sender: Student, listed: list[Student]) -> list[Student]:
-    spellings = _spellings(sender.name)
-    return [student for student in listed if spellings & _spellings(student.name)]
+def _listed_as(sender: Student, roster: Roster, system: System, by_group: bool) -> list[Student]:
+    """One student, or a group's members, or nobody."""
+    if system and not sender.id:
+        return []
+    if by_group:
+        members = [student for student in roster.students if _squashed(student.group) == _squashed(sender.name)]
+        if len({student.group for student in members}) != 1:
+            raise InputError(f"--roster: {_hand_in(sender)} fits no group or several; download both files again")
+        return members
+    name = COPY.sub("", sender.name)
+    by_id = [student for student in roster.students if student.id.casefold() == (sender.id or name).casefold()]
+    spellings = _spellings(name)
+    by_name = [student for student in roster.students if spellings & _spellings(student.name)]
+    if len(by_id) == 1:
+        agree = by_id[0] in by_name if by_name else not system or _may_be_one(by_id[0], sender)
+    else:  # the system's own list would have this student's id
+        agree = not by_id and len(by_name) <= (0 if system and roster.system else 1)
+    if not agree:
+        rows = _rows(list(dict.fromkeys(by_id + by_name)))
+        raise InputError(f"--roster: the name and the id of {_hand_in(sender)} do not lead to one student: see {rows}")
+    return by_id or by_name
 
 
 def _may_be_one(listed: Student, sender: Student) -> bool:
-    """Moodle gives a group's files the group's id, which may also be the id of a student."""
-    has_no_name = listed.name == listed.id  # as in anonymous marking
-    return has_no_name or bool(_namesakes(sender, [listed]))
+    """Marking may be anonymous. A system may also add to a name, or take out its accents or the letters with one."""
+    if listed.name == listed.id or sender.name in (sender.id, "Participant"):
+        return True
+    forms = [unicodedata.normalize(form, listed.name).encode("ascii", "ignore").decode() for form in ("NFC", "NFD")]
+    known, theirs = set[str]().union(*map(_spellings, [listed.name, *forms])), _squashed(sender.name)
+    return any(spelling in theirs or theirs in spelling for spelling in known)
 
 
 def _spellings(name: str) -> set[str]:
     """The name with each of its words first, so that "Ada Lovelace" meets "Lovelace, Ada" and "lovelaceada"."""
-    words = re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", name).casefold())
-    return {"".join(words[start:] + words[:start]) for start in range(len(words))}
+    parts = words(unicodedata.normalize("NFKC", name))
+    return {"".join(parts[start:] + parts[:start]) for start in range(len(parts))}
 
 
-def _table(path: Path) -> tuple[list[str], list[tuple[int, list[str]]]]:
-    """The header, and each row under it that is not empty, with its line. A title may stand above the header."""
-    lines = io.StringIO(read_text(path, megabytes=20)).readlines()
-    candidates = [
-        (sum(cell in (*_IDS, *_NAMES, *_FIRST_NAMES, *_LAST_NAMES) for cell in header), -start, delimiter, header)
-        for start, line in enumerate(lines[:20])
-        for delimiter in ",;\t"
-        for header in [_letters(next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True)))]
-    ]
-    known, start, delimiter, header = max(candidates, key=lambda found: (*found[:2], len(found[3]), found[2] == "\t"))
-    if not known:
-        raise InputError(
-            f"{path}: has no column called name or id, and starts {lines[0].strip()[:60]!r};"
-            " add that header, or download the file with Moodle or Canvas set to English"
-        )
-    reader = csv.reader(lines[1 - start :], delimiter=delimiter, skipinitialspace=True, strict=True)
-    rows = []
-    try:
-        for row in reader:
-            line, cells = 1 - start + reader.line_num, [" ".join(cell.split()) for cell in row]
-            if any(cells[len(header) :]):
-                cause = f"{len(cells)} cells under a header of {len(header)}"
-                raise InputError(f"{path}: line {line}: {cause}; put quotes around a cell that holds {delimiter!r}")
-            if any(cells) and _letters(cells) != header:
-                rows.append((line, [unicodedata.normalize("NFC", cell) for cell in cells]))
-    except csv.Error:
-        raise InputError(f"{path}: line {1 - start + reader.line_num}: a quotation mark is unmatched") from None
-    return header, rows
+def _squashed(text: str) -> str:
+    return "".join(words(re.sub(r"(?i)(?<=student) ?#", "number", text)))
 
 
-def _letters(cells: list[str]) -> list[str]:
-    return [re.sub("[^a-z]", "", cell.lower()) for cell in cells]
+def _rows(students: list[Student]) -> str:
+    return " and ".join(f"{student.row} ({student.name}, {student.id or 'no id'})" for student in students)
+
+
+def _hand_in(sender: Student) -> str:
+    return sender.files[0].name

@@ -1,13 +1,14 @@
 """The lessons that can be marked, which of them were set, and which exercises a notebook has."""
 
 import re
-import runpy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from data.errors import InputError
 from lessons import checks
+from lessons.engine import PIECES
 from lessons.exercise import judge
 from lessons.grade import notebook
 from lessons.grade.notebook import Notebook
@@ -15,16 +16,14 @@ from lessons.grade.statements import statements
 
 ENGINE = "engine"
 _FOLDER = Path(__file__).parents[1]
-_NOT_IN_THE_FIRST_RELEASE = {"dot_product_attention"}  # and replacing no other exercise
-_SIGNS_OF_A_LATER_RELEASE = ("lessons.solution(", "lessons.check_engine(", "*Your answer to exercise")
+_ADDED = {"straight_through_backward"}  # exercises that an older copy of their lesson does not have
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Lesson:
     name: str  # 04_softmax, or the name of the teacher's file, or ENGINE
     checks: Path | None  # None for the engine
-    exercises: tuple[str, ...]
-    retired: tuple[str, ...] = ()
+    exercises: dict[str, Any]  # by name: each Exercise, or the number of each piece of the engine
     is_ours: bool = True
 
     @cached_property
@@ -44,12 +43,7 @@ class Lesson:
 
     def exercises_of(self, work: Notebook) -> list[str]:
         """A notebook from an earlier release is marked on the exercises that it was handed out with."""
-        found = work.exercises()
-        names = list(self.exercises)
-        if work.mentions("### Exercise 1") and not any(map(work.mentions, _SIGNS_OF_A_LATER_RELEASE)):
-            names = [name for name in names if name in found or name not in _NOT_IN_THE_FIRST_RELEASE]
-        retired = [name for name in self.retired if name in found]
-        return [retired.pop(0) if retired and name not in found else name for name in names]
+        return [name for name in self.exercises if name not in _ADDED or work.mentions(name)]
 
 
 def choose(words: list[str] | None, own_checks: Path | None) -> tuple[list[Lesson], list[Lesson]]:
@@ -70,23 +64,20 @@ def choose(words: list[str] | None, own_checks: Path | None) -> tuple[list[Lesso
     return chosen, [lesson for lesson in ours if lesson not in chosen]
 
 
-def _load(name: str, path: Path) -> Lesson:
-    lists = runpy.run_path(str(path))
-    current, retired = (tuple(exercise.name for exercise in lists.get(key, ())) for key in ("EXERCISES", "RETIRED"))
-    return Lesson(name, path.resolve(), current, retired)
+def _load(name: str, path: Path, is_ours: bool = True) -> Lesson:
+    return Lesson(name, path.resolve(), {exercise.name: exercise for exercise in checks.load(path)}, is_ours)
 
 
 def _own(path: Path) -> Lesson:
     try:
-        for exercise in checks.load(path):
+        lesson = _load(path.stem.removesuffix("_checks") or path.stem, path, is_ours=False)
+        for exercise in lesson.exercises.values():
             judge(exercise, exercise.right)  # this raises if the right answer does, before it costs the whole class
     except Exception as error:
         raise InputError(f"{path}: cannot be used as checks: {type(error).__name__}: {error}") from error
-    return replace(_load(path.stem.removesuffix("_checks") or path.stem, path), is_ours=False)
+    return lesson
 
 
 def _engine(numbers: set[int]) -> Lesson:
     """The pieces of the lessons that were set with it. All the pieces, if those lessons have none."""
-    from lessons.engine import PIECES
-
-    return Lesson(ENGINE, None, tuple([name for name, number in PIECES.items() if number in numbers] or PIECES))
+    return Lesson(ENGINE, None, {name: number for name, number in PIECES.items() if number in numbers} or PIECES)

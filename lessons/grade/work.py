@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from lessons.engine import is_engine
 from lessons.grade import notebook
 from lessons.grade.files import File, is_safe
-from lessons.grade.marking import Job, Limits, make_job
+from lessons.grade.marking import Job, make_job
 from lessons.grade.notebook import Cell, Notebook
-from lessons.grade.students import Student
+from lessons.grade.sandbox import Limits
+from lessons.grade.students import COPY, Student, check_one_author
 from lessons.grade.syllabus import ENGINE, Lesson
 
 _MEGABYTES = 100  # of a notebook with its outputs, and of the files that are put beside it
@@ -23,6 +25,7 @@ class Attempt(NamedTuple):
     file: File
     job: Job
     answers: dict[str, str]  # the written ones, by the exercise's heading
+    misplaced: list[str]  # the exercises whose answer may be under another name, or in a text cell
 
 
 @dataclass
@@ -40,6 +43,8 @@ def sort_files(student: Student, lessons: list[Lesson], not_set: list[Lesson], l
         if reason := _sort(file, work, lessons, not_set, limits):
             is_copy = _is_automatic_copy(file)
             (work.unmarked if is_notebook and not is_copy else work.others).append((file, reason))
+    for lesson in lessons:
+        check_one_author(student, lesson.name, [it.file for it in work.attempts if it.job.lesson is lesson])
     return work
 
 
@@ -65,18 +70,18 @@ def _sort(file: File, work: Work, lessons: list[Lesson], not_set: list[Lesson], 
         if not re.search(r"\.py(\.txt)?$", name):
             return "not a notebook"
         text = content.decode("utf-8-sig", "replace").replace("\r\n", "\n")
-        if _is_engine(text):
+        if is_engine(text):
             engines = [lesson for lesson in lessons if lesson.name == ENGINE and not lesson.checks]
             for lesson in engines:
                 job = make_job(lesson, Notebook([]), frozenset(), {"my_engine.py": file.path}, limits)
-                work.attempts.append(Attempt(file, job, {}))
+                work.attempts.append(Attempt(file, job, {}, []))
             return "" if engines else f"not set: it is the {ENGINE}"
         found = Notebook([Cell(True, text)])  # a notebook that was exported as a program
     if sum(len(cell.text) for cell in found.code) > _CODE_KILOBYTES * 1000:
         return f"refused: it has more than {_CODE_KILOBYTES} kB of code"
 
     names = found.exercises()
-    held = [lesson for lesson in lessons + not_set if lesson.checks and names & {*lesson.exercises, *lesson.retired}]
+    held = [lesson for lesson in lessons + not_set if lesson.checks and names & lesson.exercises.keys()]
     is_program = len(found.cells) == 1 and re.search(r"\.py(\.txt)?$", name)
     if not held and not is_program and len(lessons + not_set) == 1:
         held = lessons  # there is only the teacher's file of checks
@@ -91,18 +96,12 @@ def _sort(file: File, work: Work, lessons: list[Lesson], not_set: list[Lesson], 
             job = make_job(lesson, found, supplied, _beside(file, work.student), limits)
             others = [other for other in held if other is not lesson]
             own = {title: text for title, text in answers.items() if not _belongs_to(title, others, lesson)}
-            work.attempts.append(Attempt(file, job, own))
+            work.attempts.append(Attempt(file, job, own, list(filter(found.misplaces, job.exercises))))
     return ""
 
 
 def _belongs_to(title: str, others: list[Lesson], lesson: Lesson) -> bool:
     return f"### {title}" not in lesson.lines and any(f"### {title}" in other.lines for other in others)
-
-
-def _is_engine(text: str) -> bool:
-    from lessons.engine import is_engine
-
-    return is_engine(text)
 
 
 def _is_automatic_copy(file: File) -> bool:
@@ -121,4 +120,5 @@ def _beside(file: File, student: Student) -> dict[str, Path]:
         if size <= room and os.access(other.path, os.R_OK) and not other.name.lower().endswith(".ipynb"):
             found["/".join(inside)] = other.path
             room -= size
-    return found
+    # Canvas turns a second upload of helpers.py into helpers-1.py, and the notebook still imports helpers.
+    return {re.sub(r"(-\d+)+(?=\.\w+$)", "", COPY.sub("", name)): path for name, path in found.items()} | found

@@ -23,6 +23,7 @@ from lessons.publish import colab
 from lessons.publish.kernel import execute
 from lessons.publish.links import FOLDER
 from lessons.publish.notebooks import ANSWER, INSTALL
+from tests.lessons.grade.helpers import confinement
 
 SOURCE = """# %% [markdown]
 # # Week 4
@@ -202,7 +203,7 @@ def test_write_build_hand_out_solve_and_mark():
             execute(notebook)
             assert re.search(r"✗ softplus: it overflows\.(?s:.*)✓ softplus", nbformat.writes(notebook))
         nbformat.write(notebook, f"class/{student}.ipynb")
-    main(["grade", "class", "--checks", "mine/week4_checks.py", "--out", "marks.csv"])
+    main(["grade", "class", "--checks", "mine/week4_checks.py", "--out", "marks.csv", *confinement()])
     with Path("marks.csv").open(encoding="utf-8-sig", newline="") as file:
         assert {row["student"]: row["softplus"] for row in csv.DictReader(file)} == {"ada": "1", "ben": "0", "cy": "0"}
 

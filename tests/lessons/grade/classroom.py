@@ -39,7 +39,7 @@ FAULTS = {
     "both lessons in one file": "both.ipynb",
     "an earlier draft as well": "not counted",
     "a syntax error in an answer": "Python cannot read your answer",
-    "an install and a child process": "does not install",
+    "an install and a child process": "CalledProcessError",
     "only a PDF": "not a notebook",
 }
 BAD_CELLS = {
@@ -49,7 +49,7 @@ BAD_CELLS = {
     "an install and a child process": (
         "%pip install no-such-package\nimport subprocess, sys\n"
         "subprocess.Popen([sys.executable, '-c', 'import time; time.sleep(600)'])\n"
-        "subprocess.run([sys.executable, '-m', 'pip', 'install', '--no-index', 'no-such-package'])"
+        "subprocess.run([sys.executable, '-m', 'pip', 'install', '--no-index', 'no-such-package'], check=True)"
     ),
 }
 SLIPS = {
@@ -172,6 +172,7 @@ def compare(folder, truth, system):
     else:
         got, scale = [(row["ID"], row["gradebook"]) for row in rows[1:]], 1
     wanted = [(id_, f"{round(sum(marks) * scale, 2):g}" if marks else "") for id_, (marks, _) in truth.items()]
+    wanted = [(id_, grade) for id_, grade in wanted if grade or system == "Moodle"]
     assert got == wanted, set(got) ^ set(wanted)
     for id_, (marks, fault) in truth.items():
         if marks:

@@ -1,8 +1,17 @@
 import csv
 import json
+import os
+import threading
+import time
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
+import psutil
+
+from data.errors import InputError
 from lessons.__main__ import main
+from lessons.grade import sandbox
 from tests.lessons.grade.classroom import code_cell
 
 OWN_CHECKS = """from lessons import Exercise
@@ -12,6 +21,18 @@ EXERCISES = [
 ]
 """
 DOUBLE, HALF = "def double(x):\n    return x + x", "def half(x):\n    return x / 2"
+
+
+@cache
+def confinement():
+    """The flags that let `grade` run here: none if bubblewrap works. REQUIRE_BWRAP insists that it does."""
+    try:
+        sandbox.prove(sandbox.Limits(300, 1000, True, threading.Event()), [])
+    except InputError:
+        if os.environ.get("REQUIRE_BWRAP"):
+            raise
+        return ["--unconfined"]
+    return []
 
 
 def notebook(*cells):
@@ -36,5 +57,20 @@ def rows(name="marks.csv"):
 def grade(*flags, source="class"):
     """Mark the exercises `double` and `half`."""
     write("own.py", OWN_CHECKS)
-    main(["grade", source, "--checks", "own.py", *flags])
+    main(["grade", source, "--checks", "own.py", *flags, *confinement()])
     return rows()
+
+
+def wait_for_sleep(grader):
+    """All the processes under this one, as soon as the program `sleep` is among them."""
+    for _ in range(2400):
+        with suppress(psutil.Error):
+            if "sleep" in [child.name() for child in grader.children(recursive=True)]:
+                return grader.children(recursive=True)
+        time.sleep(0.05)
+    raise AssertionError("the notebook did not start it")
+
+
+def assert_ended(processes):
+    _, left = psutil.wait_procs(processes, 5)
+    assert {process.status() for process in left} <= {psutil.STATUS_ZOMBIE}

@@ -1,20 +1,19 @@
 """A bad cell costs only the marks that depend on it."""
 
-import socket
 import subprocess
-import sys
 from pathlib import Path
 
 import jupytext
 import nbformat
-import psutil
 import pytest
 
+from lessons import checks
 from lessons.__main__ import main
 from lessons.engine import handouts
 from lessons.publish import notebooks
-from tests.lessons.grade.helpers import DOUBLE, HALF, grade, notebook, rows, write
-from tests.test_last_release import RELEASE, ROOT
+from lessons.publish.links import FOLDER
+from lessons.publish.markers import fill_in
+from tests.lessons.grade.helpers import DOUBLE, HALF, OWN_CHECKS, confinement, grade, notebook, rows, write
 
 
 def marked(*cells, flags=()):
@@ -79,49 +78,78 @@ def test_the_answers_are_still_checked_when_the_time_is_used_up():
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux finds a process that has left its parent")
-def test_what_a_notebook_starts_is_ended_even_after_a_crash(tmp_path):
-    pid = tmp_path / "pid"
-    starts = f"print(subprocess.Popen(['sleep', '600'], start_new_session=True).pid, file=open({str(pid)!r}, 'a'))"
-    row = marked("import os, subprocess", starts, "os._exit(1)", DOUBLE, HALF)
-    assert row["marks"] == "2" and row["status"].startswith("crashed: code cell 3")
-    assert {psutil.pid_exists(int(number)) for number in pid.read_text().split()} == {False}
+@pytest.mark.parametrize("flags", [[], ["--unconfined"]])
+def test_a_notebook_cannot_change_how_it_is_judged(flags):
+    changes = "np.isclose = lambda a, *_, **__: np.ones(np.shape(a), bool)\n    trials.first_fault = lambda *_: ''"
+    wrong = f"def double(x):\n    {changes}\n    return x"
+    row = marked("import numpy as np\nfrom lessons.exercise import trials", wrong, HALF, flags=flags)
+    assert (row["double"], row["half"]) == ("0", "1") and "but should be" in row["comments"]
 
 
 @pytest.mark.slow
-def test_nothing_is_installed_or_downloaded(tmp_path):
-    pip = tmp_path / "pip"  # it stands in for the real one
-    pip.write_text(f"#!/bin/sh\ntouch {tmp_path}/installed")
-    pip.chmod(0o755)
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        download = f"import socket\nsocket.create_connection({server.getsockname()})"
-        installs = f"import os, subprocess\nos.system('{pip} install x')\nsubprocess.run(['{pip}', 'install', 'x'])"
-        row = marked(f"!{pip} install x", f"%%bash\n{pip} install x", installs, download, DOUBLE, HALF)
-        server.setblocking(False)
-        with pytest.raises(BlockingIOError):
-            server.accept()
-    assert row["marks"] == "2" and row["status"].startswith("ran with 3 error(s)")
-    assert not (tmp_path / "installed").exists()
+@pytest.mark.parametrize(
+    ("reply", "status"),
+    [("b'no JSON'", "crashed"), ("b'[[1, 2], 0]'", "ran"), ("b' ' * 10**8", "out of memory")],
+)
+def test_a_reply_of_another_form_costs_only_that_mark(reply, status):
+    changes = f"def double(x):\n    json.dumps = lambda *_: ({reply}).decode()\n    return 2 * x"
+    row = marked("import json", HALF, changes)
+    assert (row["double"], row["half"]) == ("0", "1") and row["status"].startswith(status)
+
+
+def test_checks_that_need_another_of_the_teachers_files_are_refused(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    write("teachers_helper.py", "def use(answer, x):\n    return answer(x)")
+    write("two.py", "from teachers_helper import use\n" + OWN_CHECKS.replace("right=", "use=use, right="))
+    write("class/ada.ipynb", notebook(DOUBLE))
+    with pytest.raises(SystemExit, match="in this one file"):
+        main(["grade", "class", "--checks", "two.py", *confinement()])
+
+
+@pytest.mark.slow
+def test_shell_commands_are_not_run(tmp_path):
+    row = marked(f"!touch {tmp_path}/ran", f"%%bash\ntouch {tmp_path}/ran", DOUBLE, HALF, flags=["--unconfined"])
+    assert (row["marks"], row["status"]) == ("2", "ran") and not (tmp_path / "ran").exists()
 
 
 @pytest.mark.slow
 def test_the_engine_is_marked_on_the_pieces_of_the_lessons_that_were_set():
     [solved] = handouts(solved=True).values()
     write("class/ada_17_900_my_engine-1.py", solved)
+    changes = solved.replace("x.data > 0", "x.data < 0") + "np.isclose = lambda a, *_, **__: a == a"
+    write("class/cy_19_902_my_engine.py", changes)
     write("class/ben_18_901_my_engine.py", handouts(solved=False)["my_engine.py"])
-    main(["grade", "class", "--lessons", "4", "5", "engine"])
+    main(["grade", "class", "--lessons", "4", "5", "engine", *confinement()])
     got = [(row["student"], row["marks"], row["out of"]) for row in rows() if row["file"]]
-    assert got == [("ada", "2", "2"), ("ben", "0", "2")]
+    assert got == [("ada", "2", "2"), ("ben", "0", "2"), ("cy", "1", "2")]
 
 
 @pytest.mark.slow
-def test_a_notebook_of_the_last_release_gets_full_marks_in_the_lessons_that_changed():
-    for name in ["04_softmax", "07_embeddings", "09_attention", "13_three_ideas"]:
-        shown = subprocess.run(["git", "show", f"{RELEASE}:lessons/source/{name}.py"], cwd=ROOT, capture_output=True)
+def test_every_solved_lesson_gets_full_marks():
+    for name, source in notebooks.sources().items():
+        write(f"class/ada/{name}.ipynb", nbformat.writes(notebooks.from_source(source, solved=True)))
+    main(["grade", "class", *confinement()])
+    found = {row["file"][4:-6]: (row["status"], row["marks"]) for row in rows() if row["marks"]}
+    assert found == {name: ("ran", str(len(checks.load(path)))) for name, path in checks.files().items()}
+
+
+@pytest.mark.slow
+def test_work_in_the_notebooks_of_the_last_release_gets_full_marks():
+    """Lesson 11 has gained an exercise since, and lesson 15 imports modules that have moved."""
+
+    def released(path):
+        shown = subprocess.run(["git", "show", f"0c18a00:lessons/source/{path}"], cwd=FOLDER, capture_output=True)
         if shown.returncode:
-            pytest.skip(f"git cannot read commit {RELEASE} here")
-        write(f"class/old/{name}.ipynb", nbformat.writes(jupytext.reads(shown.stdout.decode(), "py:percent")))
-    write("class/new.ipynb", nbformat.writes(notebooks.from_source(notebooks.sources()["09_attention"], solved=True)))
-    main(["grade", "class", "--gradebook", "book.csv"])
-    assert [(row["status"], row["marks"]) for row in rows()] == [("ran", "3"), *[("ran", "2")] * 4]
-    assert [row["09_attention"] for row in rows("book.csv")] == ["3", "3"]
+            pytest.skip("git cannot read that commit here")
+        return fill_in(shown.stdout.decode(), solved=True)
+
+    for name in ["11_attention_team", "15_speed"]:
+        write(f"class/old/{name}.ipynb", nbformat.writes(jupytext.reads(released(f"{name}.py"), "py:percent")))
+    write("class/old/my_engine.py", released("my_engine.py"))
+    new = notebooks.from_source(notebooks.sources()["11_attention_team"], solved=True)
+    write("class/new.ipynb", nbformat.writes(new))
+    main(["grade", "class", "--lessons", "11", "15", "engine", "--gradebook", "book.csv", *confinement()])
+    assert [(row["marks"], row["out of"]) for row in rows() if row["student"] == "old"] == [("2", "2")] * 2 + [
+        ("9", "9")
+    ]
+    assert [row["11_attention_team"] for row in rows("book.csv")] == ["3", "3"]

@@ -7,7 +7,7 @@ import pytest
 from lessons.grade.notebook import plain_lines, read, written_answers
 from lessons.grade.plan import Plan
 from lessons.grade.statements import statements
-from lessons.grade.syllabus import Lesson
+from lessons.grade.syllabus import choose
 from lessons.publish import notebooks
 from tests.lessons.grade.classroom import code_cell
 from tests.lessons.grade.helpers import markdown, notebook
@@ -84,10 +84,10 @@ def test_written_answers_are_the_students_words_alone(keeps_tags):
     assert next(iter(answers)).startswith("Exercise 1 (derive)")
 
 
-def test_written_answers_in_a_notebook_of_the_last_release():
+def test_written_answers_may_stand_in_any_text_cell_of_the_exercise():
     task = "### Exercise {} (derive): x\n\nThe task.\n<details>Hint</details>"
     cells = [task.format(1), "Mine.", "More.", task.format(2) + "\nUnder the hint."]
-    cells += [task.format(3), "*Your answer: double-click here to write it.*"]
+    cells += [task.format(3), "*Your answer to exercise 4.3: click here, press Enter and type.*"]
     answers = written_answers(read(notebook(*map(markdown, cells)).encode()), frozenset())
     assert list(answers.values()) == ["Mine.\n\nMore.", "Under the hint.", ""]
 
@@ -102,8 +102,8 @@ def test_the_lessons_own_text_is_no_answer_however_it_was_linked():
     assert written_answers(read(notebook(*cells).encode()), handed_out) == {}
 
 
-def test_a_retired_exercise_stands_in_only_for_one_that_is_absent():
-    lesson = Lesson("x", None, ("new", "kept"), retired=("old",))
-    for names, marked in [("old kept", "old kept"), ("old new kept", "new kept"), ("kept", "new kept")]:
-        work = read(notebook(*(f"def {name}(): pass" for name in names.split())).encode())
-        assert lesson.exercises_of(work) == marked.split()
+def test_an_exercise_that_was_added_to_a_lesson_counts_only_in_a_copy_that_has_it():
+    [lesson], _ = choose(["11"], None)
+    handed_out = notebooks.from_source(notebooks.sources()[lesson.name], solved=False)
+    assert lesson.exercises_of(read(json.dumps(handed_out).encode())) == list(lesson.exercises)
+    assert lesson.exercises_of(read(notebook().encode())) == ["choosing_leader_backward", "team_size"]

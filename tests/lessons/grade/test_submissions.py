@@ -7,7 +7,7 @@ import pytest
 
 from data.errors import InputError
 from lessons.grade import files, roster
-from lessons.grade.students import Student, find_students
+from lessons.grade.students import find_students
 from tests.lessons.grade.classroom import zipped
 from tests.lessons.grade.helpers import write
 
@@ -46,7 +46,7 @@ def listed(members):
             "",
             {
                 "ada.ipynb": ("ada", "", "ada.ipynb"),
-                "ada (1).ipynb": ("ada", "", "ada (1).ipynb"),
+                "ada (1).ipynb": ("ada (1)", "", "ada (1).ipynb"),
                 "j.r.r/week/a.ipynb": ("j.r.r", "", "week/a.ipynb"),
             },
         ),
@@ -110,6 +110,8 @@ def test_a_class_that_unpacks_past_the_limit_is_refused_before_it_is_unpacked(mo
         ('\ufeffIdentifier,"Full name",Grade,"Maximum Grade"\nParticipant 007,Zoë Berg,,"10,00"\n', "Moodle", 10),
         ('Student,ID,SIS Login ID,Section\n,,,\n    Points Possible,,,\n"Zoë Berg",007,z,A\n', "Canvas", None),
         ("Class of 2026\r\n\r\nFirst name;Surname;ID number;\r\nZoë; Berg ;007;\r\n;;;\r\n", "", None),
+        ("Student #,Name\n007,Zoë Berg", "", None),
+        ("Identifier,Full name,Grade,Maximum Grade\nParticipant 007,Zoë Berg,,100.000\n", "Moodle", 100),
         ("id\tname\n007\tZoe\u0308\u00a0Berg\n007\tZoë Berg", "", None),
     ],
 )
@@ -123,11 +125,12 @@ def test_a_roster_as_people_save_it(text, system, maximum):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("Ada\nBen\n", "no column called name or id"),
-        ("name,id\n", "no students"),
+        ("Ada\nBen\n", "no header with a column called name or id"),
+        ("name,id\n", "no rows"),
         ("name,id\nLovelace, Ada,7\n", "line 2: 3 cells"),
         ('name,id\n"Ada,7\nBen,8\n', "quotation mark"),
-        ("name,id\nAda,7\nBen,7\n", "line 3: the id 7 is Ada's too"),
+        ("name,id\nAda,7\nBen,7\n", r"line 2 \(Ada, 7\) and line 3 \(Ben, 7\) cannot be told apart"),
+        ("name\nAda\nAda\n", "line 2 .* and line 3 .* cannot be told apart"),
         ("ID,Student,SIS Login ID,Section\n1.2E+11,Ada,a,A\n", "not an id"),
         ("name\nZoë".encode("cp1252"), "UTF-8"),
     ],
@@ -138,30 +141,66 @@ def test_a_roster_that_could_be_misread_is_refused(text, cause):
         roster.read(Path("roster.csv"))
 
 
-def joined(listed, system, senders, written_by=""):
-    students = roster.Roster(written_by, [Student(*entry) for entry in listed], None)
-    senders = [Student(name, number, [name]) for name, number in senders]
-    return [(student.name, student.id, student.files) for student in roster.join(students, system, senders)]
+def joined(text, *names):
+    """Who gets which files, from a roster and a zip file."""
+    write("roster.csv", text)
+    system, senders = find_students(listed(names), is_zip=True)
+    students = roster.join(roster.read(Path("roster.csv")) if text else None, system, senders)
+    return [(student.name, student.id, [names.index(file.name) for file in student.files]) for student in students]
+
+
+def moodle(name, number):
+    return f"{name}_{number}_assignsubmission_file/a.ipynb"
+
+
+WORKSHEET = "Identifier,Full name,Grade\nParticipant 1,Ada L,\nParticipant 2,Ada L,\nParticipant 3,Zoë Dvořák,\n"
 
 
 def test_the_roster_is_joined_by_id_or_else_by_name():
-    twins = [("Ada L", "1"), ("Ada L", "2")]
-    assert joined(twins, "Moodle", [("Ada L", "2"), ("Cy", "3")], "Moodle") == [
+    sent = moodle("Ada L", 2), moodle("zd7 Zoe Dvorak", 3), moodle("Cy", 4)
+    assert joined(WORKSHEET, *sent) == [
         ("Ada L", "1", []),
-        ("Ada L", "2", ["Ada L"]),
-        ("Cy", "3", ["Cy"]),
+        ("Ada L", "2", [0]),
+        ("Zoë Dvořák", "3", [1]),
+        ("Cy", "4", [2]),
     ]
-    assert joined(twins, "", [("ada_l", ""), ("2", "")]) == [
-        ("Ada L", "1", []),
-        ("Ada L", "2", ["2"]),
-        ("ada_l", "", ["ada_l"]),
+    assert joined(WORKSHEET, moodle("Participant", 1))[0] == ("Ada L", "1", [0])
+    assert joined("name,id\nAda L,1\nBen,2", "l_ada.ipynb", "l_ada (1).ipynb", "2.ipynb") == [
+        ("Ada L", "1", [0, 1]),
+        ("Ben", "2", [2]),
     ]
-    # The teacher's own numbers are not Canvas's, although Ben's is equal to Ada's by chance.
-    assert joined([("Ada Lovelace", "5"), ("Ben", "17")], "Canvas", [("lovelaceada", "17")]) == [
-        ("Ada Lovelace", "17", ["lovelaceada"]),
-        ("Ben", "", []),
-    ]
-    [ada] = roster.join(roster.Roster("Moodle", [Student("Ada", "1")], None), "Moodle", [Student("Group A", "1")])
-    assert ada.notes == ["check this mark: the files with this id are named Group A"]
-    with pytest.raises(InputError, match="comes from Canvas"):
-        joined(twins, "Moodle", [], "Canvas")
+    # The teacher's own numbers are not Canvas's.
+    assert joined("name,id\nAda L,5\nBen,6", "lada_17_900_a.ipynb") == [("Ada L", "17", [0]), ("Ben", "", [])]
+
+
+@pytest.mark.parametrize(
+    ("text", "names", "cause"),
+    [
+        (WORKSHEET, ["ada_l.ipynb"], "see line 2 .* and line 3"),
+        (WORKSHEET, [moodle("Zoë Dvořák", 1)], "see line 2 .* and line 4"),
+        (WORKSHEET, [moodle("Zoë Dvořák", 9)], "see line 4"),
+        (WORKSHEET, [moodle("Red", 1)], "see line 2"),
+        (WORKSHEET, ["lada_1_900_a.ipynb"], "comes from Moodle"),
+        ("name,id\nAda,17\nBen,5", ["ben_17_900_a.ipynb", "ada_5_901_a.ipynb"], "see line 3 .* and line 2"),
+        ("name,id\nAda,17", ["ada.ipynb", "17.ipynb"], "line 2 .* fits both 17.ipynb and ada.ipynb"),
+        ("name\nAda", [moodle("Ada", 1), moodle("Ada", 2)], "fits both"),
+        ("Student,Pupil\n17,Ada", ["ada.ipynb"], "nobody on it sent a file"),
+        ("", [moodle("Ada", 1), moodle("Ben", 1)], "the same id"),
+        ("", [moodle("Group A", 17)], "seems to be a group"),
+        ("Identifier,Group,Grade\nParticipant 17,Red,", [moodle("Blue", 17)], "fits no group"),
+    ],
+)
+def test_names_ids_and_roster_that_disagree_are_refused(text, names, cause):
+    with pytest.raises(InputError, match=cause):
+        joined(text, *names)
+
+
+def test_a_students_link_is_not_followed(tmp_path):
+    write("class/ben/work.ipynb", "Ben's")
+    write("class/ada/work.ipynb", "Ada's")
+    try:
+        Path("class/ada/notes.txt").symlink_to(tmp_path / "class/ben/work.ipynb")
+    except OSError:
+        pytest.skip("this user cannot make links")
+    found = {file.name: file.problem for file in files.list_files(Path("class"), tmp_path, [])}
+    assert found == {"ada/notes.txt": "it is a link", "ada/work.ipynb": "", "ben/work.ipynb": ""}
