@@ -55,7 +55,7 @@ DISTINCT_SLIPS = {
     "dE by word": "dF is right, but your dE has one row for each element of ids. It needs one for each row of E, so"
     " compute it from dF.",
     "W transposed": "the forward pass multiplied by W.T, so the backward pass to E multiplies by W.",
-    "dW transposed": "dF and dE are right, but dW is transposed. It must have the shape of W, which is (H, D).",
+    "dW transposed": "dF and dE are right, but dW is transposed. It must have the shape of W, which is (D_h, D_x).",
 }
 
 

@@ -520,6 +520,7 @@ draw.show(
 # We draw each weight independently, with the expected value 0 and the standard deviation $s_w$. So
 # $\mathrm{E}[w] = 0$ and $\mathrm{E}[w^2] = s_w^2$. The weights are also independent of the inputs. We suppose that
 # every input has the same mean square, $\mathrm{E}[x^2]$.
+#
 # **Step 1: start with two inputs.** We measure the size of $z$ by its mean square, so we need $z^2$:
 #
 # $$
@@ -621,6 +622,7 @@ draw.show(
 #   becomes more than 1,000 times larger on its way to the first layer. This is called an *exploding gradient*. No
 #   single learning rate is good for both the first and the last layers.
 # - **With a gain of 1,** both sizes change by less than a factor of 10 in the whole network.
+#
 # ### The size for ReLU
 #
 # Step 4 used a fact about $\tanh$: it leaves small values almost unchanged. Most later networks in this course use
@@ -665,7 +667,6 @@ for depth in (2, 20):
 #
 # So the gain matters little for two or three layers, and very much for twenty. Our later networks with ReLU either have
 # few layers, or correct the size of their values with the layer norm of lesson 7. So Glorot's size is enough for them.
-#
 #
 # ## Overfitting
 #

@@ -339,6 +339,7 @@ draw.show(
 # The small $\varepsilon$ prevents a division by 0 when all the elements are equal. The last line has two vectors of
 # weights, the scale $\gamma$ (gamma) and the shift $\beta$ (beta). They start at 1 and 0. With them, the network can
 # learn another size or another mean, if that is useful.
+#
 # ### The gradient of layer norm
 #
 # This is the hardest gradient so far, so we take small steps. As always, we start at the output.

@@ -198,6 +198,7 @@ draw.show(
 # Follow the top line first: this is the old state, which is kept. Then follow the candidate up from the bottom right.
 # Each blue box is one linear layer with an activation function. A gate must be between 0 and 1, so its activation
 # function is the *sigmoid* of lesson 1, $\sigma(a) = 1 / (1 + e^{-a})$.
+#
 # Each of the three layers has two inputs. We *concatenate* them, which means that we join them into one longer vector.
 # We write that vector as $[h, x]$. It has $H + D$ elements, so each matrix has the shape $(H, H + D)$.
 #

@@ -224,6 +224,7 @@ draw.show(
 #
 # So $A_{ij}$ says how much query $i$ attends to key $j$. This is the *scaled dot-product attention* of Vaswani et al.,
 # "Attention Is All You Need".
+#
 # ## Why divide by $\sqrt D$?
 #
 # A dot product is a sum of $D$ terms, so wider vectors give larger scores. Let us find how much larger.

@@ -602,6 +602,7 @@ train_and_evaluate("2,048 features", features)
 # than always giving the more common answer. It must learn about crosses separately in each of the nine cells, and it
 # has seen only a few crosses in each. A cross gives the same features in every cell. So the layer on the features
 # learns about all nine cells from every example.
+#
 # ## Learning the filters
 #
 # We needed 2,048 filters because they were random, and each of them was only a little useful. But we have derived
@@ -657,7 +658,6 @@ draw.show(
 # positive on the arms of a cross, and negative between them. A filter that has become negative everywhere gives 0 after
 # the ReLU, so the network does not use it. Nobody showed the network where a cross is, or what it looks like. It got
 # only one label for each whole picture.
-#
 #
 # Photographs need many more layers. A network that is built from many convolution layers is a *convolutional neural
 # network*, or *CNN*. The paper of lesson 11 takes its 2,048 features from a CNN called Inception. Other people had

@@ -13,6 +13,7 @@
 # several narrow GRUs instead, and combines their results with attention. The authors call this an *Attention Team*.
 # They report that the team has fewer weights and answers the questions about images better. They also report that its
 # GRUs *specialise*: different GRUs become important for different kinds of question.
+#
 # An *ensemble* is a group of models whose results are combined. Usually each model is trained alone, and we take the
 # mean of their outputs. They make different mistakes, so the mean is often better than any one of them. A team is an
 # ensemble with two changes. Its models are trained together, with one loss. And the mean is a weighted mean, whose
@@ -195,6 +196,7 @@ draw.show(
 # x_t &= L[\text{word}_t].
 # \end{aligned}
 # $$
+#
 # We use the paper's symbols, as the code in `models/` does. The paper calls the embedding table $L$, and it numbers
 # the units from 1. Every unit reads $x_0, x_1, \dots$ to the end. The last state of unit $i$ is a vector $m_i$ of width
 # $H$. The leader reads the same input, and its last state is a vector $e$, its encoding of the question.
@@ -465,12 +467,12 @@ def fit(team, examples, seed, epochs=10):
     return team.eval()  # turns dropout off
 
 
-def trained_team(seed, N=2, examples=train):
+def trained_team(seed, N, examples):
     nn.manual_seed(seed)
     return fit(Team(D=24, H=16, N=N), examples, seed)
 
 
-teams = [trained_team(seed) for seed in range(3)]
+teams = [trained_team(seed, N=2, examples=train) for seed in range(3)]
 
 # %% [markdown]
 # Have the teams learned anything? We measure their accuracy, the fraction of right answers, on the validation set. The
@@ -510,6 +512,7 @@ for seed, team in enumerate(teams):
 #
 # The accuracy on yes/no and colour questions is lower. These questions ask about one shape in the image. But the GRUs
 # read the image before they know the question, so they do not know which shape to remember.
+#
 # ## Why train on both tasks at the same time?
 #
 # Every batch above mixed reviews with questions about images. A person can learn one subject first, and another
@@ -525,7 +528,7 @@ def print_team(name, team):
 
 is_review = kinds[train] == "sentiment"
 print_heading("")
-in_sequence = trained_team(seed=1, examples=train[~is_review])
+in_sequence = trained_team(seed=1, N=2, examples=train[~is_review])
 print_team("first the images", in_sequence)
 print_team("then the reviews", fit(in_sequence, train[is_review], seed=1, epochs=20))
 print_team("both together", teams[1])
@@ -540,7 +543,6 @@ print_team("both together", teams[1])
 #
 # This is called *catastrophic forgetting*. It is the authors' reason for multi-task learning: if every batch has both
 # tasks, a change that damages one task raises the loss immediately.
-#
 #
 # ## Do the units specialise?
 #
@@ -610,6 +612,7 @@ for seed, a in enumerate(attention_weights):
 #
 # With only one run, we could have believed that a chance result is a general rule. The paper itself says that its
 # division "was not universally the case across runs and model sizes". In other words, it did not always happen.
+#
 # ### Five units
 #
 # With five units, the authors expected five smaller tasks, one for each unit. They found something else, which Figure 4
@@ -617,7 +620,7 @@ for seed, a in enumerate(attention_weights):
 # questions, and two other units shared it for colour questions. We train one team of five, and compare.
 
 # %%
-_, a_of_five = trained_team(seed=0, N=5)(*batch(validation))
+_, a_of_five = trained_team(seed=0, N=5, examples=train)(*batch(validation))
 our_five = [a_of_five[of_kind[kind]].mean(axis=0) for kind in KINDS]
 papers_five = {
     "What color is the plate?": [0.0579, 0.0576, 0.0612, 0.4065, 0.4168],
@@ -644,7 +647,6 @@ draw.show(
 # takes a mean of several models. The authors also saw more equal weights for difficult questions with many possible
 # answers, as in the last row on the left. They suggest a cause for the groups: all the units read the same embedding
 # table, so they may learn similar things. The next section finds another cause, in the formula.
-#
 #
 # ## The tanh limits the attention weights
 #
@@ -815,6 +817,7 @@ Markdown(measured.team_claims())
 # %% [markdown]
 # The numbers are differences in accuracy, in percentage points. The paper gives one score for each team, so we cannot
 # know its range. `docs/results.md` has each of our runs with its command, and lists the claims that we have not tested.
+#
 # ## The paper's future work
 #
 # A paper usually ends with ideas that its authors have not yet tested. The course has built these ideas, in the folder
@@ -861,7 +864,6 @@ Markdown(measured.team_claims())
 #
 # So a unit that was not chosen still gets a higher score if its state would have lowered the loss. This is not the
 # gradient of the loss, but it often points in a useful direction. You write this backward pass in exercise 5.
-#
 #
 # ## Summary
 #
@@ -1118,10 +1120,10 @@ for keep_the_difference in (False, True):
 # !python -m models.ateam train --sst --vqa --units 10 --hidden 100 --out runs/team
 # !python -m models.ateam train --sst --vqa --units 1 --hidden 1000 --out runs/wide
 # ```
+#
 # Two more options repeat smaller experiments of the paper. `--output vocabulary` allows every word of the vocabulary as
 # an answer, as the authors did. `--max-words 8000` keeps only the most common words, which they found could make
 # learning easier.
-#
 #
 # With these commands, the two models see the questions but not the photographs. To use the photographs too, make a file
 # with the `features` command of lesson 10, and add `--features FILE`. The paper used the photographs, and reports these

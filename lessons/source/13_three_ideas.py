@@ -116,9 +116,10 @@ draw.show(
 # We chose the heads and the neighbours by hand. The network should learn to choose them. So we give it one weight for
 # each head and each *offset* $t$. The offset says where the neighbour is: $t = -1$ is one place to the left, and
 # $t = 2$ is two places to the right. A weighted sum of neighbours is a convolution, as in lesson 10. It moves along the
-# keys, and its channels are the heads. Its array of weights, which holds all its filters, is called the *kernel*. We
-# use the symbols of the code in `models/`. There are $H$ heads, and the kernel is a capital $K$. The queries, keys and
-# values have small letters.
+# keys, and its channels are the heads. Its array of weights, which holds all its filters, is called the *kernel*.
+#
+# We use the symbols of the code in `models/`. There are $H$ heads, and the kernel is a capital $K$. The queries, keys
+# and values have small letters.
 #
 # | Symbol | Shape | Meaning |
 # |---|---|---|
@@ -625,6 +626,7 @@ check_layer(ProcessingLayer(Config(dropout=1, identity_start=False)), width=100)
 # $$
 # (\Omega + E_{200}) \, W_R^\top = \Omega W_R^\top + E_{200} W_R^\top.
 # $$
+#
 # So $W_R$ changes the positions as well as the words. In lesson 12, the dot product of two positions depended only on
 # their distance, and a position was most similar to itself. Is that still true after $W_R$? We try two matrices. One is
 # random, as at the start of training. The other is the $W_R$ of the course's trained FABIR, which has learned to keep
@@ -823,6 +825,7 @@ print(f"A processing layer has {size(ProcessingLayer(Config())):,} weights.")
 # | Without the convolution | −2.4 | −2.5 | −25 minutes |
 # | Without the softmax by columns | −2.0 | −1.9 | −6 minutes |
 # | Without the reduction layer | −2.1 | −2.5 | −15 minutes |
+#
 # So each idea adds about two points, and costs some time. We repeated their experiment with 1.5 epochs, and our whole
 # model reached an F1 of about 70. The picture shows how F1 changes without each idea.
 

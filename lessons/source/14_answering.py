@@ -310,13 +310,13 @@ check_selector()
 # the right answer. Then compute two fractions:
 #
 # - *Precision* is that count divided by the number of words in the prediction. Extra words make it lower.
-# - *Recall* is that count divided by the number of words in the right answer. Missing words make it lower. Other books
-#   use these names for any choice between yes and no. A word that is in both texts is a *true positive* (TP). An extra
-#   word is a *false positive* (FP), and a missing word is a *false negative* (FN). So the precision is
-#   $\mathrm{TP} / (\mathrm{TP} + \mathrm{FP})$, and the recall is $\mathrm{TP} / (\mathrm{TP} + \mathrm{FN})$. All the
-#   other words of the passage are *true negatives*. Neither fraction counts them, so a longer passage does not raise
-#   the score.
+# - *Recall* is that count divided by the number of words in the right answer. Missing words make it lower.
 #
+# Other books use these names for any choice between yes and no. A word that is in both texts is a *true positive* (TP).
+# An extra word is a *false positive* (FP), and a missing word is a *false negative* (FN). So the precision is
+# $\mathrm{TP} / (\mathrm{TP} + \mathrm{FP})$, and the recall is $\mathrm{TP} / (\mathrm{TP} + \mathrm{FN})$. All the
+# other words of the passage are *true negatives*. Neither fraction counts them, so a longer passage does not raise the
+# score.
 #
 # F1 combines the two. It is high only if both are high:
 #

@@ -204,20 +204,22 @@ assert same(A @ ones, A.sum(1, keepdims=True))
 #
 # ## A faster GRU, in four steps
 #
-# We measure the GRUs of an Attention Team from lesson 11, with five units and a leader. Here $N$ also counts the
-# leader, so there are $N = 6$ GRUs, each with a state of width $H = 100$. Each GRU reads the same batch of $B = 32$
-# questions. A question has 4 to 20 words, and a word vector has the width $D = 300$. We need the last state of every
-# GRU for every question. Lesson 8 described some of the following steps briefly. Here we build each step, and measure
-# it.
+# We measure the GRUs of an Attention Team from lesson 11, with five units and a leader. So there are $N = 6$ GRUs, each
+# with a state of width $D_h = 100$. Each GRU reads the same batch of $B = 32$ questions. A question has 4 to 20 words,
+# and a word vector has the width $D_x = 300$. We need the last state of every GRU for every question. Lesson 8
+# described some of the following steps briefly. Here we build each step, and measure it.
 #
 # The plain version is the GRU step of lesson 8, inside three loops: over the GRUs, the questions and the words.
 
 # %%
-N, B, T, D, H = 6, 32, 20, 300, 100
+N, B, T, D_x, D_h = 6, 32, 20, 300, 100
 lengths = np.random.default_rng(0).integers(4, T + 1, B)
-X = random(T, B, D)  # X[t, i] is word t of question i, or padding if t ≥ lengths[i]
+X = random(T, B, D_x)  # X[t, i] is word t of question i, or padding if t ≥ lengths[i]
 # Axis 0 chooses the update gate z, the reset gate r or the candidate ĥ.
-weights, biases = random(3, N, H, H + D, seed=1) / 20, random(3, N, H, seed=2) / 10
+weights, biases = (
+    random(3, N, D_h, D_h + D_x, seed=1) / 20,
+    random(3, N, D_h, seed=2) / 10,
+)
 
 
 def sigmoid(a):
@@ -234,7 +236,7 @@ def step(h, x, u):
 
 
 def plain_gru():
-    h = np.zeros((N, B, H), np.float32)
+    h = np.zeros((N, B, D_h), np.float32)
     for u in range(N):
         for i in range(B):
             for t in range(lengths[i]):
@@ -267,7 +269,7 @@ running = np.arange(T)[:, None] < lengths  # (T, B): True for the real words
 
 
 def batched_gru():
-    h = np.zeros((N, B, H), np.float32)
+    h = np.zeros((N, B, D_h), np.float32)
     for u in range(N):
         for t in range(T):
             h[u] = np.where(running[t, :, None], step(h[u], X[t], u), h[u])
@@ -279,20 +281,20 @@ check_and_time("batch", batched_gru)
 # %% [markdown]
 # ### Step 2: split the matrices
 #
-# Each matrix $W$ of the GRU multiplies the joined vector $[h, x]$. Its first $H$ columns multiply the state, and its
-# other $D$ columns multiply the word. Call these two parts of the matrix $W_h$ and $W_x$. Then
+# Each matrix $W$ of the GRU multiplies the joined vector $[h, x]$. Its first $D_h$ columns multiply the state, and its
+# other $D_x$ columns multiply the word. Call these two parts of the matrix $W_h$ and $W_x$. Then
 #
 # $$
 # W \, [h, x] + b = W_h \, h + (W_x \, x + b).
 # $$
 #
 # The term in brackets does not depend on the state. So we can compute it before the loop, for all the words in one
-# large product. With $D = 300$ and $H = 100$, this term is three quarters of the multiplications. We also no longer
+# large product. With $D_x = 300$ and $D_h = 100$, this term is three quarters of the multiplications. We also no longer
 # need to join $h$ and $x$. In the code, `.mT` transposes the last two axes of an array.
 
 # %%
-W_h = weights[..., :H].copy()  # (3, N, H, H)
-W_x = weights[..., H:].copy()  # (3, N, H, D)
+W_h = weights[..., :D_h].copy()  # (3, N, D_h, D_h)
+W_x = weights[..., D_h:].copy()  # (3, N, D_h, D_x)
 
 
 def advance(h, from_x, W_h):
@@ -303,9 +305,9 @@ def advance(h, from_x, W_h):
 
 
 def split_gru():
-    h = np.zeros((N, B, H), np.float32)
+    h = np.zeros((N, B, D_h), np.float32)
     for u in range(N):
-        from_x = (X.reshape(T * B, D) @ W_x[:, u].mT).reshape(3, T, B, H)
+        from_x = (X.reshape(T * B, D_x) @ W_x[:, u].mT).reshape(3, T, B, D_h)
         from_x += biases[:, u, None, None]
         for t in range(T):
             new_h = advance(h[u], from_x[:, t], W_h[:, u])
@@ -325,9 +327,9 @@ check_and_time("batch, split", split_gru)
 
 # %%
 def stacked_gru():
-    from_x = (X.reshape(T * B, D) @ W_x.mT).reshape(3, N, T, B, H)
+    from_x = (X.reshape(T * B, D_x) @ W_x.mT).reshape(3, N, T, B, D_h)
     from_x += biases[:, :, None, None]
-    h = np.zeros((N, B, H), np.float32)
+    h = np.zeros((N, B, D_h), np.float32)
     for t in range(T):
         h = np.where(running[t, :, None], advance(h, from_x[:, :, t], W_h), h)
     return h
@@ -370,11 +372,11 @@ draw.show(
 # %%
 def packed_gru(restore_the_order=True):
     order = np.argsort(-lengths)  # the questions, with the longest first
-    # All the first words, then all the second words, and so on: (real words, D)
+    # All the first words, then all the second words, and so on: (real words, D_x)
     packed = X[:, order][running[:, order]]
-    from_x = packed @ W_x.mT  # (3, N, real words, H)
+    from_x = packed @ W_x.mT  # (3, N, real words, D_h)
     from_x += biases[:, :, None]
-    h, start = np.zeros((N, B, H), np.float32), 0
+    h, start = np.zeros((N, B, D_h), np.float32), 0
     for n in running.sum(axis=1):  # n questions have a word at this step
         h[:, :n] = advance(h[:, :n], from_x[:, :, start : start + n], W_h)
         start += n
@@ -411,8 +413,8 @@ print("The same as the plain version:", same(packed_gru(False), plain_states))
 # $$
 
 # %%
-real_words = X[running]  # (real words, D)
-dA = random(len(real_words), H, seed=3)
+real_words = X[running]  # (real words, D_x)
+dA = random(len(real_words), D_h, seed=3)
 
 
 def word_by_word():
@@ -432,17 +434,16 @@ print_times({"word by word": seconds(word_by_word), "at once": seconds(one_produ
 
 # %%
 gru_inputs = [nn.Tensor(array) for array in (X.swapaxes(0, 1), W_x, W_h, biases)]
-all_states = nn.gru(*gru_inputs, lengths).data  # (B, T, N · H)
-last_states = all_states[np.arange(B), lengths - 1].reshape(B, N, H).swapaxes(0, 1)
+all_states = nn.gru(*gru_inputs, lengths).data  # (B, T, N · D_h)
+last_states = all_states[np.arange(B), lengths - 1].reshape(B, N, D_h).swapaxes(0, 1)
 assert same(last_states, plain_states)
 print("nn.gru gives the same states as the plain version.")
 
 # %% [markdown]
 # ## A faster convolution over the scores
 #
-# Now we return to FABIR, and to the symbols of lesson 13. **Be careful: $H$ is now the number of heads,** and not the
-# width of a state. There are $H = 4$ heads, $n$ queries $q$ and $m$ keys $k$. In each head, a query or a key has the
-# width $d = 25$. The capital $K$ is the kernel, and it has five offsets $t$.
+# Now we return to FABIR, and to the symbols of lesson 13. There are $H = 4$ heads, $n$ queries $q$ and $m$ keys $k$. In
+# each head, a query or a key has the width $D = 25$. The capital $K$ is the kernel, and it has five offsets $t$.
 #
 # $$
 # \begin{aligned}
@@ -468,7 +469,7 @@ draw.graph(
     title="Plain: the dot products, and then the convolution",
 )
 draw.graph(
-    {"F": "folded keys $k'$\n$H^2 m d$"} | boxes,
+    {"F": "folded keys $k'$\n$H^2 m D$"} | boxes,
     [("k", "F"), ("K", "F"), ("F", "C"), ("q", "C")],
     axes[1],
     title="Folded: the convolution, and then the dot products",
@@ -488,8 +489,7 @@ draw.show(
 #
 # **Step 2.** For any numbers $a$ and $b$, a dot product has
 # $a \, (q \cdot k) + b \, (q \cdot l) = q \cdot (a k + b l)$. The query does not depend on $t$. So we can move the sum
-# over $t$ inside the dot product, where it acts only on keys. We call that sum $k'$. (The prime means "folded", and not
-# a derivative.)
+# over $t$ inside the dot product, where it acts only on keys. We call that sum $k'$.
 #
 # $$
 # \begin{aligned}
@@ -502,7 +502,7 @@ draw.show(
 #
 # **Step 3.** A sum of dot products is the dot product of the joined vectors. Join the four vectors $q_g[i]$ into one
 # vector $q[i]$. Join the four vectors $k'_{hg}[j]$ into one vector $k'_h[j]$, the *folded key*. Both have the width
-# $H d$, and
+# $H D$, and
 #
 # $$
 # C_h[i, j] = q[i] \cdot k'_h[j].
@@ -510,35 +510,26 @@ draw.show(
 #
 # This is ordinary attention with wider keys. We fold each key once, and all $n$ queries use the result.
 #
-# ### Windows without copies
+# ### The fold as a matrix product
 #
-# To fold key $j$, we need its window: the five keys from $j - 2$ to $j + 2$. The windows overlap, so copying them would
-# store each key five times. NumPy can avoid that.
+# To fold key $j$, we need its window: the five keys from $j - 2$ to $j + 2$. We use im2col from lesson 10. For each
+# offset $t$, we copy all the keys of head $g$, shifted by $t$, into one long row. The five rows form a matrix of shape
+# $(5, m D)$. The sum over $t$ is then one product of the weights `K[:, g]`, of shape $(H, 5)$, with that matrix.
 #
-# An array is one block of memory, together with one number for each axis, called its *stride*. The stride says how many
-# bytes to move in memory when that index grows by 1. A *byte* is 8 bits, and a float32 needs four bytes. (This is not
-# the stride of a convolution.) A *view* is an array that uses the memory of another array. The function
-# `sliding_window_view` makes a view in which the axes $j$ and $t$ have the same stride. Then `near[g, j, t]` is the
-# same memory as `padded[g, j + t]`.
+# This also makes five copies. But they are copies of the keys, and not of the scores. For $n = 400$ queries, the keys
+# have $n / D = 16$ times fewer numbers.
 
 
 # %%
 def windows(k):
-    """near[g, j, t + 2] = k[g, j + t], or zeros outside the text."""
-    padded = np.pad(k, [(0, 0), (2, 2), (0, 0)])  # (g, m + 4, d)
-    view = np.lib.stride_tricks.sliding_window_view(padded, 5, axis=1)
-    return view.mT  # (g, j, t, d)
+    """near[g, t + 2, j] = k[g, j + t], or zeros outside the text."""
+    H, m, D = k.shape
+    padded = np.zeros((H, m + 4, D), k.dtype)
+    padded[:, 2:-2] = k
+    return np.stack([padded[:, t : t + m] for t in range(5)], axis=1)  # (g, t, j, D)
 
-
-near = windows(random(4, 140, 25))
-print("The strides of the axes g, j, t and d:", near.strides)
-# Key 7 is in the middle of window 7, and at the start of window 9.
-print("The same memory:", np.shares_memory(near[0, 7, 2], near[0, 9, 0]))
 
 # %% [markdown]
-# For one $g$ and one $j$, the sum over $t$ is now a small matrix product. It multiplies the weights `K[:, g]`, of shape
-# $(H, 5)$, by the window, of shape $(5, d)$.
-#
 # ### The gradient of the fold
 #
 # The engine can differentiate the dot product $q[i] \cdot k'_h[j]$, so it gives us $dk'$. We need $dK$ and $dk$. As
@@ -564,26 +555,27 @@ print("The same memory:", np.shares_memory(near[0, 7, 2], near[0, 9, 0]))
 
 # %%
 def fold(k, K, overwrite=False):
-    """The tensors k and K are (H, m, d) and (H, H, 5). Returns k' as (H, m, H·d)."""
-    H, m, d = k.shape
-    near = windows(k.data)  # (g, j, t, d)
-    K_g = K.data.swapaxes(0, 1)[:, None]  # (g, 1, h, t)
-    folded = K_g @ near  # the sum over t: (g, j, h, d)
+    """The tensors k and K are (H, m, D) and (H, H, 5). Returns k' as (H, m, H·D)."""
+    H, m, D = k.shape
+    near = windows(k.data).reshape(H, 5, m * D)  # (g, t, j·D)
+    K_g = K.data.swapaxes(0, 1)  # (g, h, t)
+    folded = (K_g @ near).reshape(H, H, m, D)  # the sum over t: (g, h, j, D)
 
     def backward(dy):
-        dfolded = dy.reshape(H, m, H, d).swapaxes(0, 2)  # (g, j, h, d)
-        # The dot products, and then the sum over j.
-        dK = (dfolded @ near.mT).sum(axis=1).swapaxes(0, 1)  # (h, g, t)
-        dnear = K_g.mT @ dfolded  # the sum over h: (g, j, t, d)
-        dpadded = np.zeros((H, m + 4, d), dy.dtype)
+        dfolded = dy.reshape(H, m, H, D).transpose(2, 0, 1, 3).reshape(H, H, m * D)
+        # The dot products and the sum over j, in one product
+        dK = (dfolded @ near.mT).swapaxes(0, 1)  # (h, g, t)
+        dnear = (K_g.mT @ dfolded).reshape(H, 5, m, D)  # the sum over h: (g, t, j, D)
+        dpadded = np.zeros((H, m + 4, D), dy.dtype)
         for t in range(5):
             if overwrite:
-                dpadded[:, t : t + m] = dnear[:, :, t]
+                dpadded[:, t : t + m] = dnear[:, t]
             else:
-                dpadded[:, t : t + m] += dnear[:, :, t]
+                dpadded[:, t : t + m] += dnear[:, t]
         return dpadded[:, 2:-2], dK
 
-    return nn.record(folded.swapaxes(0, 2).reshape(H, m, H * d), (k, K), backward)
+    joined = folded.transpose(1, 2, 0, 3).reshape(H, m, H * D)  # (h, j, g·D)
+    return nn.record(joined, (k, K), backward)
 
 
 def tensors(*arrays):
@@ -603,15 +595,12 @@ check_fold(overwrite=True)
 
 # %% [markdown]
 # The first check passes. The second fails, because each offset replaces the gradient from the offset before it. The
-# view stores each key only once, but the formula still uses each key five times. So we must add five gradients.
+# formula uses each key five times, so we must add five gradients.
 #
 # ### Is it faster?
 #
-# Step 3 has another advantage. Every head now uses the *same* query $q[i]$. So we can put the folded keys of all the
-# heads into one matrix, and compute one large product in place of four smaller ones.
-#
-# We compare three versions, on a passage of ordinary length and on a long passage. First we check that $C$ and its
-# three gradients are the same. Then we measure the time of the forward and the backward pass together.
+# We compare the two versions on a passage of ordinary length, and on two longer ones. First we check that
+# $C$ and its three gradients are the same. Then we measure the time of the forward and the backward pass together.
 
 
 # %%
@@ -621,17 +610,11 @@ def plain_scores(q, k, K):
 
 
 def join_heads(q):
-    return q.swapaxes(0, 1).reshape(q.shape[1], -1)  # (H, n, d) → (n, H·d)
+    return q.swapaxes(0, 1).reshape(q.shape[1], -1)  # (H, n, D) → (n, H·D)
 
 
 def folded_scores(q, k, K):
     return join_heads(q) @ fold(k, K).swapaxes(1, 2)
-
-
-def one_product_scores(q, k, K):
-    H, m, d = k.shape
-    C = join_heads(q) @ fold(k, K).reshape(H * m, H * d).T  # (n, H·m)
-    return C.reshape(-1, H, m).swapaxes(0, 1)
 
 
 def both_passes(function, arrays, upstream):
@@ -650,34 +633,30 @@ def compare(versions, arrays, upstream):
     print_times(dict(zip(versions, times)))
 
 
-score_versions = {
-    "plain": plain_scores,
-    "folded": folded_scores,
-    "folded, one product": one_product_scores,
-}
-for n in (140, 400):
+score_versions = {"plain": plain_scores, "folded": folded_scores}
+for n in (140, 400, 800):
     print(f"{n} tokens")
     q_k_K = [*random(2, 4, n, 25), random(4, 4, 5, seed=1)]
     compare(score_versions, q_k_K, upstream=random(4, n, n, seed=2))
 
 # %% [markdown]
-# Let us count the multiplications for one element of $C$. The plain version needs $d = 25$ for a score and $5 H = 20$
-# for the convolution, which is 45 in total. The folded version needs $H d = 100$, and a few more for the fold. **So it
+# Let us count the multiplications for one element of $C$. The plain version needs $D = 25$ for a score and $5 H = 20$
+# for the convolution, which is 45 in total. The folded version needs $H D = 100$, and a few more for the fold. **So it
 # does more than twice as much arithmetic.**
 #
-# It can still be faster, for two reasons. Nearly all its arithmetic is in a large matrix product. And it does not copy
-# the scores. The time for those copies is proportional to $n m$, but the time for the fold is proportional only to $m$.
-# So folding helps more for a longer passage. For 140 tokens, our folded version may even be slower on your computer.
-# This is why we measure.
-#
-# Our code still loses time in two places. It computes 560 very small products to fold one passage of 140 tokens. And
-# the single product gives the axes of $C$ in the order (query, head, key), so its gradient must be copied into that
-# order.
+# It is still faster for a long passage, for two reasons. Nearly all its arithmetic is in a large matrix product. And it
+# does not copy the scores. The time for those copies is proportional to $n m$, but the time for the fold is
+# proportional only to $m$. So the gain grows with the length of the text. At 140 tokens it depends on how fast your CPU
+# multiplies matrices: we have measured speeds from 1.0 to 1.5 times the plain one. So always measure on the sizes that
+# you will really use.
 #
 # ### The fold in `models/`
 #
-# The full model avoids both problems. It moves the batch axis next to the axis $d$, so each small product works on all
-# the examples together. And it keeps the scores in the order that the single product gives, until after the softmax.
+# The full model improves our code in two ways. Every head uses the *same* query $q[i]$, so it computes the scores of
+# all the heads in one product. And it does not copy the windows. An array is one block of memory, together with one
+# number for each axis, called its *stride*. The stride says how far to move in memory when that index grows by 1. If
+# the axes $j$ and $t$ have the same stride, then `near[g, j, t]` is the same memory as `padded[g, j + t]`. An array
+# that uses the memory of another is called a *view*.
 #
 # Its function is called `fused`. To *fuse* ops means to replace several ops by one op that gives the same result with
 # fewer passes over memory. The two listings are optional. If you read them, you will find two more differences from our
@@ -730,8 +709,7 @@ draw.show(
 # %% [markdown]
 # The convolution, the softmax and many of Tensor's operators (such as `+`) are now inside two bars of the plot,
 # "conv_attention" and "other fused ops". But the linear layers and the layer norms do the same work as before. So the
-# *gain*, the increase in speed, is smaller for the whole layer than for the attention. (This is not the gain of
-# lesson 5.)
+# *gain*, the increase in speed, is smaller for the whole layer than for the attention.
 #
 # This is *Amdahl's law*: the parts that you do not improve limit the total gain. For example, if a part takes half of
 # the time, then improving that part can at most double the speed. So use the profiler again after each change. Stop
@@ -743,8 +721,8 @@ draw.show(
 # Many of them are biases with only 100 numbers, so the overhead of a call is larger than its work.
 #
 # Adam's formula is element-wise, so it does not matter which parameter a number belongs to. We can store all the
-# weights in one long vector, and make each parameter a *view* of its part. A view is an array that uses the memory of
-# another array, as a slice does. The class `FlatAdam` stores the weights, $m$ and $v$ in this way.
+# weights in one long vector, and make each parameter a view of its part. The class `FlatAdam` stores the weights, $m$
+# and $v$ in this way.
 
 # %%
 adam_times, new_weights = {}, []
@@ -940,9 +918,8 @@ else:
 # So few calls matter even more on a GPU than on a CPU. Each *upload*, a copy from the CPU's memory to the GPU's, also
 # has an overhead. So FABIR uploads its masks once for all its layers, and keeps its position encodings on the GPU.
 #
-# All our measurements were for a CPU, and they say nothing about the speed of a GPU. In a copy of the project's source
-# code, `python -m tests.benchmarks launches` counts the launches and uploads of a step, and needs no GPU. If you have a
-# GPU, `python -m tests.benchmarks gpu` checks both models on it, and measures their speed.
+# All our measurements were for a CPU, and they say nothing about the speed of a GPU. `docs/performance.md` has our
+# benchmarks, and says how to run them on one.
 #
 # ## Summary
 #
@@ -959,7 +936,7 @@ else:
 #    Write $C_h[i, j]$ as one dot product. Into which vectors is the kernel folded now?
 # 2. Suppose that the kernel moves along both axes, with three offsets $s$ and five offsets $t$. The terms of the sum
 #    are then $K[h, g, s, t] \, S_g[i + s, \, j + t]$. Write this sum as one dot product too. How wide are its two
-#    vectors? For $H = 4$ and $d = 25$, count the multiplications for one element of $C$, in this form and in the plain
+#    vectors? For $H = 4$ and $D = 25$, count the multiplications for one element of $C$, in this form and in the plain
 #    form.
 # 3. Suppose that we apply a ReLU to $S$ before the convolution. Which of our three steps is no longer possible?
 #
@@ -992,8 +969,8 @@ else:
 # \end{aligned}
 # $$
 #
-# Join the vectors over both $s$ and $g$. Each joined vector then has the width $3 H d = 300$. So one element needs 300
-# multiplications, and the plain form needs $d + 15 H = 85$. The full model folds even so, because the plain form
+# Join the vectors over both $s$ and $g$. Each joined vector then has the width $3 H D = 300$. So one element needs 300
+# multiplications, and the plain form needs $D + 15 H = 85$. The full model folds even so, because the plain form
 # needs 15 copies of the scores. For a long passage, they do not fit in memory.
 #
 # *Part 3.* Step 2. It needs the rule $a \, (q \cdot k) + b \, (q \cdot l) = q \cdot (a k + b l)$. With a ReLU around
@@ -1006,12 +983,12 @@ else:
 # we can multiply each different word only once, and then select the results:
 #
 # ```python
-# F = E @ W.T  # (different words, H)
-# Y = F[ids]  # (words, H), the same as E[ids] @ W.T
+# F = E @ W.T  # (different words, D_h)
+# Y = F[ids]  # (words, D_h), the same as E[ids] @ W.T
 # ```
 #
-# The table `E` has one row of width D for each different word, and `W` has the shape (H, D). The array `ids` has the
-# shape (words,), and it gives the row of `E` for each word of the text. A row can be used several times, or never.
+# The table `E` has one row of width D_x for each different word, and `W` has the shape (D_h, D_x). The array `ids` has
+# the shape (words,), and it gives the row of `E` for each word of the text. A row can be used several times, or never.
 #
 # Write the backward function. It gets `dY`, and returns `dF, dE, dW`. Use only NumPy. The check compares only the
 # values. To keep the gain in speed, make sure yourself that none of your matrix products uses an array with a row for

@@ -466,22 +466,14 @@ draw.show(
 )
 
 # %% [markdown]
-# The model is better on the training text than on the held-out text. Is that overfitting? The gap alone does not tell
-# us. The held-out text is the end of the course, and has other subjects. So it may be harder for any model. To test
-# that, we measure the same gap for the bigram, which is much too simple to memorise the text.
-
-# %%
-bigram_on_seen = -np.log2(bigram[seen[:-1], seen[1:]]).mean()
-print("          training   held-out")
-print(f"bigram   {bigram_on_seen:9.2f} {bigram_bits:10.2f}")
-print(f"GPT      {np.mean(batch_bits[-100:]):9.2f} {held_out_bits(model):10.2f}")
-
-# %% [markdown]
-# The bigram has a gap too. The GPT's is larger, because it has also learned words and phrases that are common only in
-# the training text. But a model is overfitting only when more training makes it **worse** on the held-out text, as in
-# lesson 5. Our held-out loss was still falling at the end, so stopping earlier would have given a worse model. With
-# many more steps on this small text, it would begin to rise. The best solution for that is more text. GPT-2 was trained
-# on about 40 gigabytes.
+# The model is better on the training text than on the held-out text. Is that overfitting? A gap alone does not show it.
+# Almost every model is a little better on its own training set. Also, our held-out text is the end of the course, so it
+# has other subjects and some new words.
+#
+# Overfitting means that more training makes the model **worse** on new text, as in lesson 5. So look at the direction
+# of the held-out curve. It is still falling, and stopping earlier would have given a worse model. With many more steps
+# on this small text, it would begin to rise. The best solution for that is more text. GPT-2 was trained on about 40
+# gigabytes.
 #
 # ## Writing: temperature and top-k
 #
