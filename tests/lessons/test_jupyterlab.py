@@ -32,13 +32,13 @@ interactive.reader_attention(fabir.load("pretrained"), "Who built it?", "Ada bui
 def course(tmp_path_factory):
     folder = tmp_path_factory.mktemp("course")
     main(["copy", str(folder), "--solutions"])  # these have all the student's text, and the solutions too
-    main(["copy", str(folder), "--only", "1", "2"])
+    main(["copy", str(folder), "--only", "1", "2", "11"])
     return folder
 
 
 @pytest.fixture(scope="module")
 def server(course, tmp_path_factory):
-    """JupyterLab on loopback, with none of the user's settings."""
+    """JupyterLab on loopback, with none of the user's settings. Its environment has not been activated."""
     home = tmp_path_factory.mktemp("jupyter")
     for name, values in SETTINGS.items():
         file = home / f"lab/user-settings/@jupyterlab/{name}.jupyterlab-settings"
@@ -47,7 +47,7 @@ def server(course, tmp_path_factory):
     folders = dict.fromkeys(["JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR"], str(home))
     flags = "--no-browser --allow-root --ip=127.0.0.1 --port=0 --expose-app-in-browser --log-level=ERROR"
     command = [sys.executable, "-m", "jupyterlab", *flags.split(), "--LabApp.extension_manager=readonly", course]
-    with subprocess.Popen(command, env=os.environ | folders) as process:
+    with subprocess.Popen(command, env=os.environ | folders | {"PATH": os.defpath}) as process:
         try:
             while not any(home.glob("jpserver-*.html")):  # written after the .json
                 assert process.poll() is None, "JupyterLab did not start"
@@ -160,6 +160,38 @@ def test_a_student_writes_an_answer_as_told_and_goes_on_to_the_next_lesson(lab, 
 
     notebook.locator("a[href*='02_graph.ipynb']").last.click()
     lab.wait_for_function("jupyterapp.shell.currentWidget.context?.path == '02_graph.ipynb'")
+
+
+def test_a_student_removes_one_character_for_a_solution_and_runs_a_command_in_a_cell(lab, course):
+    cells = nbformat.read(course / "01_derivatives.ipynb", 4).cells
+    imports = next(cell for cell in cells if cell.cell_type == "code")
+    offer = next(cell for cell in cells if cell.metadata.get("tags") == ["offer"])
+    notebook = open_notebook(lab, save(course, imports, offer), kernel=True)
+    notebook.locator(".cm-line").first.click()
+    lab.keyboard.press("Shift+Enter")
+    notebook.locator(".cm-line", has_text="lessons.solution").click()
+    for key in ("Home", "Delete", "Shift+Enter"):
+        lab.keyboard.press(key)
+    solution = notebook.locator(".jp-Cell").nth(1).locator(".jp-OutputArea-output")
+    assert "Error" not in solution.inner_text() and solution.evaluate("box => box.matches('.jp-RenderedMarkdown')")
+
+    notebook.locator(".cm-line").last.click()
+    lab.keyboard.insert_text("!python -m lessons engine\n!python milestones.py classifier\nprint('the end')")
+    lab.keyboard.press("Shift+Enter")
+    printed = notebook.locator(".jp-OutputArea-output", has_text="the end").inner_text()
+    assert "piece 2, backward" in printed and "On my_engine" in printed
+
+
+@pytest.mark.parametrize("page", ["docs/nn.md", "docs/results.md"])
+def test_a_link_to_the_manual_looks_like_a_link_and_opens_the_page(lab, course, page):
+    paragraphs = sources(course / "11_attention_team.ipynb", "markdown").split("\n\n")
+    text = next(paragraph for paragraph in paragraphs if f"]({page}" in paragraph)
+    link = open_notebook(lab, save(course, new_markdown_cell(text))).locator(f"a[href*='{page}']").first
+    colour = "element => getComputedStyle(element.querySelector('code') ?? element).color"
+    assert link.evaluate(colour) != link.evaluate("link => getComputedStyle(link.parentElement).color")
+    link.click()
+    title = (course / page).read_text("utf-8").partition("\n")[0].strip("# ").replace("`", "")
+    lab.locator(".jp-MarkdownViewer h1", has_text=title).wait_for()
 
 
 def test_each_interactive_figure_changes_when_used(lab, course):

@@ -1,5 +1,9 @@
 """The site's pages before Sphinx reads them, and the folder that it is written to."""
 
+import io
+import subprocess
+import zipfile
+
 import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
@@ -7,7 +11,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_outp
 from data.errors import InputError
 from lessons.__main__ import main
 from lessons.publish import site
-from lessons.publish.site import folder, lesson, pages, source
+from lessons.publish.site import archive, folder, lesson, pages, source
 
 
 def files_in(path):
@@ -57,12 +61,25 @@ def test_a_mistake_gets_one_line(missing, cause, tmp_path, monkeypatch):
         ("[`GRU.forward`](../nn/gru.py)", "[`GRU.forward`](../nn/gru.py.html#GRU.forward)"),
         ("[`nn/gru.py`](../nn/gru.py)", "[`nn/gru.py`](../nn/gru.py.html)"),
         ("[8](../lessons/08_gru.ipynb#The-GRU)", "[8](../lessons/08_gru.html#the-gru)"),
-        ("[a](../README.md#limits) [b](../lessons)", "[a](../index.html#limits) [b](../lessons/README.html)"),
+        ("[a](../README.md#limits) [b](../lessons)", "[a](../README.html#limits) [b](../lessons/README.html)"),
         ("`f[0](x)` $g[1](y)$\n```python\nh[2](z)\n```\n![a](backward-pass.png) [b](https://example.org/a.md)", None),
     ],
 )
 def test_a_link_leads_to_the_sites_page_and_code_is_left_alone(written, wanted):
     assert pages._relink(written, pages.ROOT / "docs/nn.md")[0] == (wanted or written)
+
+
+def test_the_download_has_only_the_courses_own_files_that_git_tracks(tmp_path):
+    for name in ["nn/größe.py", "nn/deleted.py", "mine/week4.py", "data/class.csv"]:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(name, "utf-8")
+    subprocess.run(["git", "init", "--quiet"], cwd=tmp_path, check=True)
+    with pytest.raises(InputError, match="in a clone"):
+        archive.pack(tmp_path)
+    subprocess.run(["git", "add", "nn", "mine"], cwd=tmp_path, check=True)
+    (tmp_path / "nn/deleted.py").unlink()
+    [content] = archive.pack(tmp_path).values()
+    assert zipfile.ZipFile(io.BytesIO(content)).namelist() == ["attention-by-hand/nn/größe.py"]
 
 
 def test_a_link_to_nothing_is_named():
@@ -72,9 +89,10 @@ def test_a_link_to_nothing_is_named():
 
 def test_a_definition_has_all_its_lines(tmp_path):
     (path := tmp_path / "a.py").write_text(
-        "\nclass A:\n    @property\n    def b(self):\n        return '<b>'\n\nc = 1\n"
+        "\nclass A:\n    @property\n    def b(self):\n        x, y = '<b>', 1\n        x = 2\n\nC = {'d': (\n1)}\n"
     )
-    assert source.definitions(path) == {"A": (2, 5), "A.b": (3, 5)}
+    lines = {"A": (2, 6), "A.b": (3, 6), "A.b.x": (5, 5), "A.b.y": (5, 5), "C": (8, 9), "C.d": (8, 9)}
+    assert source.definitions(path) == lines
     html = source.as_html(path)
     assert 'id="A.b"><span class="line" id="L3"' in html and "<b>" not in html
 

@@ -1,9 +1,14 @@
 """The built site, served under a sub-path, in Chromium."""
 
 import ast
+import os
 import re
+import subprocess
+import sys
+import sysconfig
 from functools import cache
 from html.parser import HTMLParser
+from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import nbformat
@@ -18,12 +23,31 @@ pytestmark = pytest.mark.slow
 PAGES = [
     *(f"lessons/{name}" for name in [*links.sources(), "README", "glossary"]),
     *(path.relative_to(ROOT).with_suffix("").as_posix() for path in sorted(ROOT.glob("docs/*.md"))),
-    *["index", "search", "models/shipped/fabir/pretrained/README", "nn/index"],
+    *["index", "README", "search", "models/shipped/fabir/pretrained/README", "nn/index"],
     *["nn/gru.py", "tests/models/fabir/test_conv_attention.py"],  # all the pages of source are alike
 ]
 TARGET_STARTS_IN_VIEW = """() => {
   const top = document.querySelector(":target").getBoundingClientRect().top;
   return 0 < top && top < innerHeight;
+}"""
+
+
+NARROW_FAULTS = """async root => {
+  await new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)));  // the page sees its new size
+  const faults = [];
+  for (const math of root.querySelectorAll("mjx-container > mjx-math")) {
+    const name = math.parentElement.textContent.normalize("NFKC").slice(0, 60), box = math.closest(".math");
+    if (!box || !math.offsetWidth) continue;
+    if (getComputedStyle(box, "::before").content.includes("Scroll")) continue;
+    if (math.offsetWidth > box.offsetWidth + 1) faults.push(`formula cut off with no sign: ${name}`);
+    for (const part of [box, box.parentElement]) {
+      const bar = Math.max(part.offsetHeight - part.clientHeight, part.offsetWidth - part.clientWidth);
+      if (getComputedStyle(part).overflowX != "visible" && bar > 5) faults.push(`stray scrollbar: ${name}`);
+    }
+  }
+  for (const box of root.querySelectorAll(".table-wrapper"))
+    if (box.scrollWidth > box.clientWidth + 1) faults.push(`hidden column: ${box.innerText.slice(0, 60)}`);
+  return faults;
 }"""
 
 
@@ -42,7 +66,7 @@ def visit(browser, site):
         def visit(name):
             page.set_viewport_size({"width": 1024, "height": 768})
             assert page.goto(f"{origin}/course/{name}.html").ok
-            page.evaluate("window.MathJax?.startup.promise")
+            page.evaluate("window.MathJax?.startup.promise.then(() => {})")
             return page
 
         yield visit
@@ -73,7 +97,9 @@ def faults(page):
     root.evaluate(UNFOLD)
     found = root.evaluate(FORMULA_FAULTS) + root.evaluate(CODE_FAULTS)
     found += ["no alt text"] * page.locator("img:not([alt]), img[alt='']").count()
-    page.set_viewport_size({"width": 390, "height": 844})
+    for width in (683, 390):
+        page.set_viewport_size({"width": width, "height": 844})
+        found += root.evaluate(NARROW_FAULTS)
     widths = "boxes => boxes.map(box => box.scrollWidth - box.clientWidth)"
     if extra := max(page.locator("html, .content").evaluate_all(widths)):  # the theme's column can scroll by itself
         found.append(f"scrolls sideways: by {extra} px")
@@ -99,14 +125,17 @@ def test_a_page_fits_a_window_and_a_phone_and_its_figures_can_be_used(name, visi
 def test_each_fault_would_be_noticed(site, visit):
     bad = rf"""<a href="gone.html">a</a> <a href="/index.html">b</a> <a href="02_graph.html#gone">c</a> <img>
         <span class="math">\(\nothing\)</span> <div class="math">\[{"x + " * 25}x\]</div> <p>$x</p>
+        <div class="math" style="font-size: 20px; overflow: auto">\[{"y" * 99}\]</div> <style>.scrolls::before
+        {{ content: none !important }}</style> <div class="table-wrapper"><p style="width: 400px">e</p></div>
         <pre>{"x" * 120}</pre> <p style="width: 400px">d</p></article>"""
     page = site / "lessons/bad.html"
     page.write_text((site / "lessons/01_derivatives.html").read_text("utf-8").replace("</article>", bad), "utf-8")
     found = [*broken_links(site, page), *faults(visit("lessons/bad"))]
     page.unlink()
-    assert len(found) == 9 and kinds(found) == {
+    assert kinds(found) == {
         *["broken link", "broken anchor", "formula error", "formula cut off", "not typeset"],
         *["code or table cut off", "no alt text", "scrolls sideways"],
+        *["formula cut off with no sign", "stray scrollbar", "hidden column"],
     }
 
 
@@ -117,7 +146,7 @@ def test_a_request_to_another_server_would_be_noticed(browser, tmp_path):
             page.goto(ours)
 
 
-def test_search_finds_a_term(visit):
+def test_search_puts_a_terms_own_lesson_first_and_shows_no_tex(site, visit):
     def results(term):
         page = visit("index")
         page.get_by_role("textbox", name="Search").fill(term)
@@ -127,6 +156,12 @@ def test_search_finds_a_term(visit):
 
     assert {"/course/lessons/06_adam.html", "/course/nn/adam.py.html"} <= set(results("Adam"))
     assert results("xylophone") == []
+    for term, lesson in {"attention": "09_attention", "layer norm": "07_embeddings", "softmax": "04_softmax"}.items():
+        assert results(term)[0] == f"/course/lessons/{lesson}.html"
+    page = visit("search")
+    html = (site / "lessons/09_attention.html").read_text("utf-8")
+    prose = page.evaluate("html => Search.htmlToText(html)", html)  # what the snippets are cut from
+    assert "\\sum" in html and "softmax" in prose and not re.findall(r"\\[([]|\\sum", prose)
 
 
 def test_an_equation_leads_to_the_lines_of_its_code_and_its_test(site, visit):
@@ -148,6 +183,42 @@ def test_a_lesson_opens_one_solution_on_request_and_can_be_downloaded(visit):
     with page.expect_download() as download:
         page.get_by_text("Download this lesson").click()
     assert nbformat.read(download.value.path(), 4).metadata.lesson.name == "01_derivatives"
+
+
+def test_on_a_phone_a_figure_can_be_enlarged_and_a_table_hides_no_column(visit):
+    page = visit("docs/results")
+    page.set_viewport_size({"width": 390, "height": 844})
+    picture = page.locator("article img").first
+    assert picture.bounding_box()["width"] < 390
+    page.get_by_role("button", name="Enlarge the figure").first.click()
+    assert picture.bounding_box()["width"] > 600 and page.locator("html").evaluate("page => page.scrollWidth") <= 390
+    cards = page.locator(".cards").first
+    headings = cards.locator("th").all_text_contents()
+    assert [
+        cell.partition(":")[0] for cell in cards.locator("tbody tr").first.locator(".heading").all_inner_texts()
+    ] == [heading.strip() for heading in headings]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="it runs the commands for Linux and macOS")
+def test_a_visitor_installs_the_course_from_the_site_alone(visit, tmp_path):
+    page = visit("lessons/01_derivatives")
+    page.get_by_role("link", name="install the course").click()
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download the course").click()
+    download.value.save_as(tmp_path / download.value.suggested_filename)
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.locator("#install-the-course .copybtn").first.click()
+    *commands, start_jupyter = page.evaluate("navigator.clipboard.readText()").splitlines()
+
+    # To save minutes, the course's libraries are borrowed from this environment. The course itself is not.
+    borrowed = {"PYTHONPATH": sysconfig.get_path("purelib"), "PIP_NO_DEPS": "1"}
+    env = os.environ | borrowed | {"PATH": f"{Path(sys.executable).parent}:{os.defpath}"}
+    python = start_jupyter.split()[0]
+    for command in [*commands, f"{start_jupyter} --version", f"{python} -c 'import nn; print(nn.__file__)'"]:
+        done = subprocess.run(command, shell=True, cwd=tmp_path, env=env, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+    assert Path(done.stdout).is_relative_to(tmp_path)
+    assert all((tmp_path / name).is_file() for name in [start_jupyter.split()[-1], "my-lessons/docs/results.md"])
 
 
 def test_figures_keep_their_white_paper_in_the_dark_theme(visit):

@@ -6,9 +6,9 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from data.errors import InputError
-from lessons.publish.site import folder, lesson, pages
+from lessons.publish.site import archive, folder, lesson, pages
 
-_PACKAGES = ["sphinx", "myst_parser", "furo", "sphinx-mathjax-offline"]
+_PACKAGES = ["sphinx", "myst_parser", "furo", "sphinx-mathjax-offline", "sphinx_copybutton"]
 
 
 def add_command(commands: argparse._SubParsersAction) -> None:
@@ -19,13 +19,14 @@ def add_command(commands: argparse._SubParsersAction) -> None:
 
 
 def build(target: Path) -> None:
-    if not (pages.ROOT / "docs" / "equations.md").is_file():
+    if not (pages.ROOT / "docs" / "models.md").is_file():
         raise InputError("the site needs the manual, which is not installed: run this in a clone of the repository")
     if missing := [name for name in _PACKAGES if not find_spec(name)]:
         raise InputError(f'{missing[0]} is not installed: pip install -e ".[site]"')
     folder.make(target)  # before the long wait
+    downloads = archive.pack(pages.ROOT) | lesson.downloads()
     with tempfile.TemporaryDirectory() as scratch:
-        folder.update(target, _run_sphinx(pages.collect(), Path(scratch)) | lesson.downloads())
+        folder.update(target, _run_sphinx(pages.collect(), Path(scratch)) | downloads)
     print(f"wrote the site; open {target / 'index.html'}")
 
 

@@ -6,7 +6,13 @@ from sphinx.application import Sphinx
 from lessons.publish.site.pages import anchor
 
 project = html_title = "Attention by Hand"
-extensions = ["myst_parser", "sphinx.ext.mathjax", "sphinx-mathjax-offline", "sphinx.ext.githubpages"]
+extensions = [
+    "myst_parser",
+    "sphinx.ext.mathjax",
+    "sphinx-mathjax-offline",
+    "sphinx.ext.githubpages",
+    "sphinx_copybutton",
+]
 source_suffix = {".md": "markdown"}
 smartquotes = False
 highlight_language = "text"
@@ -23,6 +29,10 @@ mathjax3_config = {
 html_theme = "furo"
 html_static_path = ["static"]
 html_css_files = ["site.css"]
+html_js_files = [("site.js", {"defer": "defer"})]
+copybutton_selector = "div[class^=highlight-] pre"  # code and commands, and not what they print
+copybutton_prompt_text = "$ "
+copybutton_line_continuation_character = "\\"
 html_copy_source = html_use_index = html_show_copyright = html_scaled_image_link = False
 
 

@@ -8,14 +8,25 @@ from nbformat import NotebookNode
 
 from lessons.publish import build, links, notebooks
 
+_INSTALL = '<a href="../index.html#install-the-course">install the course</a>'
+
 
 def as_markdown(path: Path) -> str:
     cells = nbformat.read(path, 4).cells
     first_title = next(cell for cell in cells if cell.source.startswith("# ") and cell.cell_type == "markdown")
     title, _, rest = first_title.source.partition("\n")
     download = f'<a class="download" href="{path.name}" download>Download this lesson</a>'
-    first_title.source = f"{title}\n\n{download} and [install the course](../README.md) to run it.\n{rest}"
-    return "\n\n".join(map(_cell, cells[cells.index(first_title) :])) + "\n"
+    first_title.source = f"{title}\n\n{download} and {_INSTALL} to run it.\n{rest}"
+    parts = [_cell(cell) for cell in cells[cells.index(first_title) :] if cell.metadata.get("tags") != ["navigation"]]
+    return "\n\n".join([*parts, _equations(path), cells[0].source if cells[0] is not first_title else ""]) + "\n"
+
+
+def _equations(path: Path) -> str:
+    """The rows of the manual's tables of equations that name this lesson."""
+    rows = [line.split(" | ") for line in links.installed("docs/models.md").read_text("utf-8").splitlines()]
+    ours = [" | ".join([row[0], *row[2:]]) for row in rows if len(row) == 4 and f"/{path.name}" in row[1]]
+    heading = "## The equations in the code\n\n[Models and equations](../docs/models.md) has those of every lesson."
+    return "\n".join([heading, "", "| Equation | Code | Test |", "|---|---|---|", *ours]) if ours else ""
 
 
 def downloads() -> dict[str, bytes]:

@@ -14,6 +14,7 @@ from lessons.publish import links
 from lessons.publish.site import lesson, source
 
 ROOT = Path(__file__).resolve().parents[3]
+_FRONT = ROOT / "index.md"  # front.md is read as if it stood here
 _PICTURES = (".png", ".jpg", ".svg")
 # Code and formulas are matched first, so that f[0](x) in them is not taken for a link.
 _LINK = re.compile(
@@ -25,14 +26,14 @@ _NAME_BEFORE_LINK = re.compile(r"\[`([\w.]+)`$")
 
 
 def collect() -> dict[str, bytes]:
-    notebooks = sorted(ROOT.glob("lessons/[0-9]*.ipynb"))
-    manual = [*sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("models/shipped/*/*/README.md"))]
+    notebooks = [ROOT / f"lessons/{name}.ipynb" for name in links.sources()]
+    manual = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("models/shipped/*/*/README.md"))]
     menu = {
         "Lessons": [ROOT / links.CONTENTS, *notebooks, ROOT / links.GLOSSARY],
         "Manual": manual,
         "Source": [ROOT / "nn", ROOT / "lessons/examples"],
     }
-    in_menu = [ROOT / "README.md", *(path for paths in menu.values() for path in paths)]
+    in_menu = [_FRONT, *(path for paths in menu.values() for path in paths)]
     files, wanted = {}, in_menu.copy()
     for path in wanted:  # the list grows as links are found
         if path.suffix in _PICTURES:
@@ -61,12 +62,14 @@ def _name(path: Path) -> str:
 
 def _page(path: Path) -> str:
     """Its address in the site, without .html."""
-    if path == ROOT / "README.md":
-        return "index"
     return f"{_name(path)}/index" if path.is_dir() else re.sub(r"\.(md|ipynb)$", "", _name(path))
 
 
 def _markdown(path: Path) -> str:
+    if path == _FRONT:
+        return Path(__file__).with_name("front.md").read_text("utf-8")
+    if path == ROOT / "README.md":
+        return "# About the project\n" + path.read_text("utf-8").partition("\n")[2]
     if path.is_dir():
         rows = "".join(f"| [`{file.name}`]({file.name}) | {_summary(file)} |\n" for file in sorted(path.glob("*.py")))
         return f"# `{_name(path)}/`\n\n| File | Subject |\n|---|---|\n{rows}"
@@ -100,7 +103,7 @@ def _relink(text: str, path: Path) -> tuple[str, set[Path]]:
         if target.suffix in _PICTURES:
             return link[0]
         at = anchor(unquote(link["at"])) if target.suffix in (".md", ".ipynb") else link["at"]
-        # A link that shows the name of a function, as in the table of equations, leads to that function's lines.
+        # A link that shows the name of a function, as in the tables of equations, leads to its lines.
         if not at and (name := _NAME_BEFORE_LINK.search(text, max(link.start() - 200, 0), link.start())):
             at = name[1] if name[1] in source.definitions(target) else ""
         address = Path(os.path.relpath(ROOT / f"{_page(target)}.html", folder)).as_posix()
