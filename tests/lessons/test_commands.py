@@ -7,7 +7,7 @@ import nbformat
 import pytest
 
 from lessons import engine
-from lessons.__main__ import main
+from lessons.__main__ import main, make_parser
 from lessons.publish import links
 
 PAGES = ["glossary.md", "docs/nn.md", "docs/results.md"]
@@ -71,6 +71,13 @@ def test_one_weeks_copy_links_only_to_what_it_has(flag):
     assert broken_links(Path("week")) == []
     assert fifth.name in targets(fourth) and fourth.name in targets(fifth)
     assert "lessons.solution" not in fourth.read_text("utf-8")
+
+
+def test_the_released_flags_are_all_there_and_in_the_manual():
+    manual = links.installed("docs/teaching.md").read_text("utf-8")
+    for command in ["copy a --only 1 --private b --colab c --solutions", "copy a --no-solutions", "build 1 --force"]:
+        make_parser().parse_args(command.split())
+        assert all(flag in manual for flag in re.findall(r"--\S+", command))
 
 
 def test_every_link_of_the_committed_notebooks_resolves():

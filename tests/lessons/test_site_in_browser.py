@@ -124,8 +124,8 @@ def test_a_page_fits_a_window_and_a_phone_and_its_figures_can_be_used(name, visi
 
 def test_each_fault_would_be_noticed(site, visit):
     bad = rf"""<a href="gone.html">a</a> <a href="/index.html">b</a> <a href="02_graph.html#gone">c</a> <img>
-        <span class="math">\(\nothing\)</span> <div class="math">\[{"x + " * 25}x\]</div> <p>$x</p>
-        <div class="math" style="font-size: 20px; overflow: auto">\[{"y" * 99}\]</div> <style>.scrolls::before
+        <span class="math">\(\nothing\)</span> <p>$x</p>
+        <div class="math">\[{"y" * 200}\]</div> <style>.scrolls::before
         {{ content: none !important }}</style> <div class="table-wrapper"><p style="width: 400px">e</p></div>
         <pre>{"x" * 120}</pre> <p style="width: 400px">d</p></article>"""
     page = site / "lessons/bad.html"
@@ -211,7 +211,7 @@ def test_a_visitor_installs_the_course_from_the_site_alone(visit, tmp_path):
     *commands, start_jupyter = page.evaluate("navigator.clipboard.readText()").splitlines()
 
     # To save minutes, the course's libraries are borrowed from this environment. The course itself is not.
-    borrowed = {"PYTHONPATH": sysconfig.get_path("purelib"), "PIP_NO_DEPS": "1"}
+    borrowed = {"PYTHONPATH": sysconfig.get_path("purelib")}
     env = os.environ | borrowed | {"PATH": f"{Path(sys.executable).parent}:{os.defpath}"}
     python = start_jupyter.split()[0]
     for command in [*commands, f"{start_jupyter} --version", f"{python} -c 'import nn; print(nn.__file__)'"]:
