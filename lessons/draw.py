@@ -4,6 +4,7 @@ import base64
 import html
 import io
 from collections.abc import Hashable, Mapping, Sequence
+from copy import deepcopy
 from graphlib import TopologicalSorter
 from typing import Any
 
@@ -12,6 +13,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import MaxNLocator
+
+import nn
+from nn.backend import seeded, to_host
+from nn.rows import dense
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart
 BLUE, ORANGE, GREEN, RED, PURPLE, GREY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#666666"
@@ -118,3 +123,65 @@ def graph(labels: Mapping[Any, str], edges: Sequence[tuple], ax: Axes | None = N
             )
     ax.set(xlim=(-0.5, len(columns) - 0.5), ylim=(-height / 2, height / 2), title=title)
     ax.axis("off")
+
+
+def graph_of(loss: nn.Tensor, model: nn.Module | None = None, ax: Axes | None = None) -> None:
+    """The ops that made `loss`, each with the shape of its result. With a model, the weights have their names."""
+    if loss._node is None:
+        raise ValueError("this Tensor has no graph: no input has requires_grad=True, or no_grad() was on")
+    names = {weight._node: name for name, weight in (model.named_parameters() if model else ())}
+    nodes, shapes, edges = [loss._node], {loss._node: loss.shape}, []
+    for node in nodes:  # the list grows as we go
+        for edge in filter(None, node.edges):
+            nodes += [] if edge.node in shapes else [edge.node]
+            shapes[edge.node] = edge.shape
+            edges.append((edge.node, node))
+        if len(nodes) > 60:
+            raise ValueError("this graph has more than 60 nodes, which is too many to read: draw one layer's")
+    ops = {node: node.name.removeprefix("Tensor.").strip("_") for node in reversed(nodes)}
+    graph({node: f"{names.get(node, op)}\n{shapes[node]}" for node, op in ops.items()}, edges, ax)
+
+
+def activations(model: nn.Module, *inputs: Any, ax: Axes | None = None) -> None:
+    """Run the model, and show the spread of each layer's output. The model is left as it was."""
+    with nn.no_grad():
+        copy = deepcopy(model)  # a forward pass may change running averages
+    layers = {module: name for name, module in copy.named_modules() if len(module.modules()) == 1}
+    outputs: dict[str, Any] = {}
+
+    def keep(module: nn.Module, _: tuple, output: Any) -> None:
+        if isinstance(output, nn.Tensor):
+            name = f"{layers[module]} ({type(module).__name__})".lstrip()
+            outputs[name] = np.append(outputs.get(name, []), output.numpy())  # a layer may be called again
+
+    for module in layers:
+        module.register_forward_hook(keep)
+    with nn.no_grad(), seeded(0):
+        copy(*inputs)
+    _spreads(outputs, ax, "the output of each layer")
+
+
+def gradients(model: nn.Module, ax: Axes | None = None) -> None:
+    """After `backward`, show the spread of each weight's gradient."""
+    found = {name: to_host(dense(w.grad)) if w.grad is not None else None for name, w in model.named_parameters()}
+    frozen = {name: "frozen" for name, weight in model.named_parameters() if not weight.requires_grad}
+    _spreads(found | frozen, ax, "the gradient of each weight")
+
+
+def _spreads(rows: Mapping[str, Any], ax: Axes | None, title: str) -> None:
+    """A row for each array, with the sizes of its values on a logarithmic axis. A row may be None, or a remark."""
+    ax = ax or plt.subplots(figsize=(6.4, 1.1 + 0.3 * len(rows)))[1]
+    for y, values in enumerate(rows.values()):
+        if values is None or isinstance(values, str):
+            remark, colour = values or "no gradient", GREY if values else RED
+        elif not np.isfinite(values).all() or not values.any():
+            remark, colour = "not finite" if values.any() else "all zero", RED
+        else:
+            low, middle, high = np.percentile(abs(values[values != 0]), [5, 50, 95])
+            ax.errorbar(middle, y, xerr=[[middle - low], [high - middle]], fmt="o", color=BLUE, capsize=3)
+            zeros = np.mean(values == 0)
+            remark, colour = f"{zeros:.0%} zero" if zeros >= 0.005 else "", RED if zeros >= 0.9 else GREY
+        ax.text(1.02, y, remark, color=colour, va="center", transform=ax.get_yaxis_transform())
+    ax.set_yticks(range(len(rows)), list(rows), parse_math=False)
+    label = "size of the values that are not 0: median, and 5% to 95%"
+    ax.set(xscale="log" if ax.lines else "linear", ylim=(len(rows) - 0.5, -0.5), title=title, xlabel=label)

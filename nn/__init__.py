@@ -1,9 +1,11 @@
 """A small autodiff engine. Read graph.py and tensor.py first."""
 
+from types import ModuleType
 from typing import TYPE_CHECKING
 
-from nn import spellings, tensor
+from nn import checks, tensor
 from nn.adam import Adam, AdamW
+from nn.anomaly import detect_anomaly
 from nn.attention import attention
 from nn.backend import manual_seed, use, xp
 from nn.batch_norm import BatchNorm2d
@@ -43,69 +45,15 @@ from nn.softmax import cross_entropy, log_softmax, softmax
 from nn.storage import load, save
 from nn.tensor import Parameter, Tensor, record
 
-# nn.abs is public too. It is left out so that `from nn import *` keeps Python's abs.
+# nn.abs is left out so that `from nn import *` keeps Python's abs.
 __all__ = [
-    "GELU",
-    "GRU",
-    "SGD",
-    "Adam",
-    "AdamW",
-    "BatchNorm2d",
-    "Conv2d",
-    "Dropout",
-    "Embedding",
-    "Flatten",
-    "LayerNorm",
-    "Linear",
-    "MaxPool2d",
-    "Module",
-    "Muon",
-    "Parameter",
-    "ReLU",
-    "Sequential",
-    "Tensor",
-    "attention",
-    "avg_pool2d",
-    "binary_cross_entropy_with_logits",
-    "clip",
-    "clip_grad_norm_",
-    "concatenate",
-    "conv2d",
-    "cos",
-    "cross_entropy",
-    "dropout",
-    "embedding",
-    "exp",
-    "gelu",
-    "gradcheck",
-    "gru",
-    "layer_norm",
-    "linear",
-    "load",
-    "log",
-    "log_softmax",
-    "manual_seed",
-    "max_pool2d",
-    "mse_loss",
-    "no_grad",
-    "record",
-    "relu",
-    "save",
-    "sigmoid",
-    "sin",
-    "softmax",
-    "sqrt",
-    "stack",
-    "tanh",
-    "use",
-    "where",
-    "xp",
+    name
+    for name, value in vars().items()
+    if name not in ("ModuleType", "TYPE_CHECKING", "abs")
+    and not (name.startswith("_") or isinstance(value, ModuleType))
 ]
 
-tensor.__class__ = spellings.TensorFile
+tensor.__class__ = checks.TensorFile
 
 if not TYPE_CHECKING:  # a type checker would accept every name
-
-    def __getattr__(name):
-        spellings.refuse(spellings.NN, "nn", name)
-        raise AttributeError(f"module 'nn' has no attribute {name!r}")
+    __getattr__ = checks.explaining(checks.NN, "nn")

@@ -3,37 +3,43 @@
 import math
 from typing import Any
 
-from nn.backend import Array, xp
+import numpy as np
+
+from nn.backend import Array, chunks, current_device, total, xp
 from nn.checks import booleans, takes_tensors
 from nn.graph import Grads
-from nn.softmax import probabilities
+from nn.softmax import probabilities, through_softmax
 from nn.tensor import Tensor, record
+
+_BLOCK = 64  # queries
 
 
 @takes_tensors
 def attention(
     q: Tensor, k: Tensor, v: Tensor, mask: Any = None, *, is_causal: bool = False
 ) -> Tensor:
-    """Y = A V, where A = softmax(S) over the keys and S = Q Kᵀ / √d.
+    """Y = A V, where A = softmax(S) over the keys and S = Q Kᵀ / √D.
 
-    q is (..., queries, d), k is (..., keys, d) and v is (..., keys, width).
+    q is (..., queries, D), k is (..., keys, D) and v is (..., keys, D_v).
     The mask broadcasts to (..., queries, keys), and True means "may attend".
     A query that may attend to nothing gives zeros.
     """
-    _check_shapes(q, k, v)
+    _check_shapes(q, k, v, is_causal)
+    if mask is None and _is_faster_in_blocks(q, k, v):
+        return _in_blocks(q, k, v, is_causal)
     if is_causal:  # query i may attend only to the keys j ≤ i
-        causal = xp.arange(k.shape[-2]) <= xp.arange(q.shape[-2])[:, None]
+        causal = xp.tri(q.shape[-2], dtype=bool)
         mask = causal if mask is None else causal & booleans(mask)
     scale = 1 / math.sqrt(q.shape[-1])
     Q, K, V = q.data * scale, k.data, v.data  # scaling Q is cheaper than scaling S
     A = probabilities(Q @ K.swapaxes(-1, -2), -1, mask)  # (..., queries, keys)
-    Y = A @ V  # (..., queries, width)
+    Y = A @ V  # (..., queries, D_v)
 
     def backward(dY: Array) -> Grads:
         dV = A.swapaxes(-1, -2) @ dY
         dA = dY @ V.swapaxes(-1, -2)
         # The softmax: dS_ij = A_ij (dA_ij − Σ_l dA_il A_il), and that sum is dY_i · Y_i
-        dS = A * (dA - (dY * Y).sum(-1, keepdims=True))
+        dS = through_softmax(dA, A, total(dY * Y, -1))
         dQ = dS @ K * scale
         dK = dS.swapaxes(-1, -2) @ Q
         return dQ, dK, dV
@@ -41,10 +47,65 @@ def attention(
     return record(Y, (q, k, v), backward)
 
 
-def _check_shapes(q: Tensor, k: Tensor, v: Tensor) -> None:
+def _in_blocks(q: Tensor, k: Tensor, v: Tensor, is_causal: bool) -> Tensor:
+    """The same function, faster on a CPU. It takes a block of queries at a time.
+
+    A block's scores stay in the cache, and if it is causal, later keys are never
+    scored. Each key has a row, because NumPy finds a column's maximum faster. And
+    E = exp(S) is never divided by its sums: Y and dY are, which are smaller.
+    """
+    (batch, *heads, queries, D), keys = q.shape, k.shape[-2]
+    Q, K, V = q.data / math.sqrt(D), k.data, v.data
+    size = min(_BLOCK if is_causal else queries, queries)
+    later = np.tril(np.full((size, size), -np.inf, Q.dtype), -1)  # −∞ if key > query
+    Y, saved = np.empty((*Q.shape[:-1], V.shape[-1]), Q.dtype), []
+    for c in chunks(batch, 4 * math.prod(heads) * size * keys * Q.itemsize):
+        for start in range(0, queries, size):
+            n = min(size, queries - start)
+            i = np.s_[c, ..., start : start + n, :]  # these queries
+            j = np.s_[c, ..., : start + n if is_causal else keys, :]  # their keys
+            E = K[j] @ Q[i].swapaxes(-1, -2)  # Sᵀ: (..., keys, n)
+            if is_causal:
+                E[..., start:, :] += later[:n, :n]
+            E -= E.max(-2, keepdims=True)
+            np.exp(E, out=E)
+            sums = total(E, -2).swapaxes(-1, -2)  # (..., n, 1)
+            np.divide(E.swapaxes(-1, -2) @ V[j], sums, out=Y[i])
+            saved.append((i, j, E, sums))
+
+    def backward(dY: Array) -> Grads:
+        dQ, dK, dV = (np.zeros(x.shape, Y.dtype) for x in (Q, K, V))
+        for i, j, E, sums in saved:
+            dY_i = dY[i] / sums
+            dV[j] += E @ dY_i
+            dS = V[j] @ dY_i.swapaxes(-1, -2)  # so far it is dAᵀ / sums
+            dS -= total(dY_i * Y[i], -1).swapaxes(-1, -2)
+            dS *= E
+            np.divide(dS.swapaxes(-1, -2) @ K[j], math.sqrt(D), out=dQ[i])
+            dK[j] += dS @ Q[i]
+        return dQ, dK, dV
+
+    return record(Y, (q, k, v), backward)
+
+
+def _is_faster_in_blocks(*qkv: Tensor) -> bool:
+    """It needs a batch axis, and does not broadcast."""
+    is_alike = len({(x.shape[:-2], x.dtype) for x in qkv}) == 1
+    is_long = all(x.ndim > 2 and x.shape[-2] > 8 for x in qkv)
+    return is_alike and is_long and current_device() == "cpu"
+
+
+def _check_shapes(q: Tensor, k: Tensor, v: Tensor, is_causal: bool) -> None:
     are_matrices = min(q.ndim, k.ndim, v.ndim) >= 2
     if not are_matrices or q.shape[-1] != k.shape[-1] or k.shape[-2] != v.shape[-2]:
         raise ValueError(
             "q and k need one width, and k and v one length:"
             f" got {q.shape}, {k.shape} and {v.shape}"
+        )
+    queries, keys = q.shape[-2], k.shape[-2]
+    if is_causal and queries != keys:
+        raise ValueError(
+            f"is_causal needs as many queries as keys, not {queries} and {keys}: if the"
+            " queries are the last tokens, pass"
+            f" mask=np.tri({queries}, {keys}, {keys - queries}, dtype=bool)"
         )

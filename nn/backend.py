@@ -5,26 +5,23 @@ so that checking them does not wait for the GPU.
 """
 
 import math
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, wraps
 from types import ModuleType
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from nn.caller import warn
-
 Array: TypeAlias = Any  # a numpy.ndarray or a cupy.ndarray
+Axis: TypeAlias = int | tuple[int, ...] | None
 
 _CACHE_BYTES = 1 << 21  # about one core's share of the cache
+_LONG_SUM = 1 << 13  # terms. A longer sum in float32 could lose its fourth digit
 _library: ModuleType = np
 _caches: list[Any] = []  # of the functions under @kept_on_device
-
-
-class _NoGpu(RuntimeError):
-    """There is no CuPy or no GPU, which is usual. "auto" does not warn about it."""
 
 
 class _CurrentLibrary:
@@ -54,21 +51,20 @@ def use(device: str, index: int = 0) -> str:
     global _library
     if device not in ("cpu", "cuda", "auto"):
         raise ValueError(f"the device is 'cpu', 'cuda' or 'auto', not {device!r}")
-    library = np
-    if device != "cpu":
-        try:
-            library = _open_gpu(index)
-        except Exception as cause:  # CuPy's CompileException has no narrower base
-            reason = str(cause).strip().partition("\n")[0]
-            problem = (
-                f"no usable GPU ({reason}): it takes an NVIDIA GPU, and CuPy with the"
-                " CUDA toolkit: `pip install cupy-cuda12x[ctk]` (or cupy-cuda13x[ctk])"
-            )
-            if device == "cuda":
-                raise RuntimeError(problem) from cause
-            if not isinstance(cause, _NoGpu):
-                warn(f"using the CPU, because there is {problem}")
-    _library, _rng.device = library, None
+    try:
+        _library = np if device == "cpu" else _open_gpu(index)
+    except Exception as cause:  # CuPy's CompileException has no narrower base
+        reason = str(cause).strip().partition("\n")[0]
+        problem = (
+            f"no usable GPU ({reason}): it takes an NVIDIA GPU, a recent driver, and"
+            " `pip install cupy-cuda12x[ctk]` (or cupy-cuda13x[ctk])"
+        )
+        if device == "cuda":
+            raise RuntimeError(problem) from cause
+        if _has_gpu():
+            print(f"using the CPU, because there is {problem}", file=sys.stderr)
+        _library = np
+    _rng.device = None
     vars(xp).clear()
     for function in _caches:
         function.cache_clear()
@@ -80,16 +76,35 @@ def current_device() -> str:
 
 
 def _open_gpu(index: int) -> Any:
-    try:
-        import cupy
-    except ModuleNotFoundError as error:
-        raise _NoGpu(error) from error
-    if not cupy.is_available():  # CuPy can be imported without a GPU
-        raise _NoGpu("CuPy sees none")
+    import cupy
+
+    # Unlike cupy.is_available(), this raises the cause, such as an old driver.
     cupy.cuda.Device(index % cupy.cuda.runtime.getDeviceCount()).use()
     # The compiler and cuBLAS are loaded on first use, and may be missing.
     cupy.matmul(cupy.ones((2, 2)), cupy.ones((2, 2)))
     return cupy
+
+
+def _has_gpu() -> bool:
+    """Whether CuPy is installed and finds a driver. Without one, its version is 0."""
+    cupy = sys.modules.get("cupy")
+    return cupy is not None and cupy.cuda.runtime.driverGetVersion() > 0
+
+
+def fused(function: Callable) -> Callable:
+    """Let a GPU run this element-wise function as one kernel. NumPy runs it as it is.
+
+    Its arguments are arrays and numbers, given by position. It may return several
+    arrays, and may change an argument with `+=`. Do any arithmetic between two
+    numbers outside it, because in a kernel that would turn float32 into float64.
+    """
+    kernel = cache(lambda cupy: cupy.fuse(function))
+
+    @wraps(function)
+    def call(*arguments: Any) -> Any:
+        return (function if _library is np else kernel(_library))(*arguments)
+
+    return call
 
 
 def to_device(value: Any, dtype: Any = None) -> Array:
@@ -101,9 +116,8 @@ def to_device(value: Any, dtype: Any = None) -> Array:
 
 def to_host(value: Any) -> np.ndarray:
     """Copy to NumPy. From a GPU, this waits for all the work queued before it."""
-    return (
-        value.get() if hasattr(value, "__cuda_array_interface__") else np.array(value)
-    )
+    is_on_gpu = hasattr(value, "__cuda_array_interface__")
+    return value.get() if is_on_gpu else np.array(value)
 
 
 def kept_on_device(function: Callable[..., Array]) -> Callable[..., Array]:
@@ -117,29 +131,29 @@ def surely_all(mask: Array) -> bool:
     return _library is np and bool(mask.all())
 
 
-def widened(x: Array) -> Array:
-    """Turn float16 into float32, and return any other array as it is.
-
-    float16 cannot hold a long sum: in it, 2048 + 1 = 2048.
-    """
-    return x.astype(np.float32) if x.itemsize == 2 else x
-
-
 def chunks(count: int, bytes_each: int) -> list[slice]:
     """Cut range(count) into pieces that fit the CPU's cache. A GPU gets one piece."""
     size = max(1, _CACHE_BYTES // max(1, bytes_each) if _library is np else count)
     return [slice(start, start + size) for start in range(0, count, size)]
 
 
-def total(x: Array, axis: int) -> Array:
-    """x.sum(axis, keepdims=True). On a CPU, it is computed as a product with ones.
-
-    On short rows, the product is five times as fast as NumPy's sum.
-    """
+def total(x: Array, axis: Axis) -> Array:
+    """x.sum(axis, keepdims=True), without two weaknesses of NumPy's own sum."""
     if _library is not np:
         return x.sum(axis, keepdims=True)
-    ones = xp.ones((x.shape[axis], 1), x.dtype)
-    return (x.swapaxes(axis, -1) @ ones).swapaxes(axis, -1)
+    # NumPy may add one term at a time, and in float32 2²⁴ + 1 = 2²⁴.
+    if x.size > _LONG_SUM and count_along(x.shape, axis) > _LONG_SUM:
+        return x.sum(axis, np.float64, keepdims=True).astype(x.dtype)
+    # On short rows or columns, a product with ones is five times as fast.
+    if x.ndim > 1 and axis in (-1, -2, x.ndim - 1, x.ndim - 2):
+        ones = np.ones((x.shape[axis], 1), x.dtype)
+        return (x.swapaxes(axis, -1) @ ones).swapaxes(axis, -1)
+    return x.sum(axis, keepdims=True)
+
+
+def count_along(shape: tuple[int, ...], axis: Axis) -> int:
+    """Count the terms in each sum over these axes."""
+    return math.prod(shape if axis is None else [shape[i] for i in np.ravel(axis)])
 
 
 def manual_seed(seed: int | Sequence[int]) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from nn import init
-from nn.backend import Array, widened, xp
+from nn.backend import Array, count_along, total, xp
 from nn.checks import takes_tensors
 from nn.elementwise import sqrt
 from nn.graph import Grads
@@ -15,27 +15,27 @@ AXES = (0, 2, 3)  # of (N, C, H, W). A mean over them leaves one number for a ch
 
 @takes_tensors
 def batch_norm(x: Tensor, weight: Tensor, bias: Tensor, eps: float = 1e-5) -> Tensor:
-    """y = γ x̂ + β, where x̂ = (x − mean) / σ and σ = √(variance + ε).
+    """y = γ x̂ + β, where x̂ = (x − mean) / s and s = √(variance + ε).
 
     Each channel has its own γ and β, and its own mean and variance over the batch.
     """
     gamma, beta = weight.data[:, None, None], bias.data[:, None, None]  # (C, 1, 1)
     centred = x.data - _mean(x.data)
-    sigma = xp.sqrt(_mean(centred * centred) + float(eps))
-    x_hat = centred / sigma
+    s = xp.sqrt(_mean(centred * centred) + float(eps))
+    x_hat = centred / s
 
     def backward(dy: Array) -> Grads:
-        # x reaches x̂ directly, through the mean and through σ:
-        # dx = γ (dy − mean(dy) − x̂ mean(dy x̂)) / σ
+        # x reaches x̂ directly, through the mean and through s:
+        # dx = γ (dy − mean(dy) − x̂ mean(dy x̂)) / s
         dy_x_hat = dy * x_hat
-        dx = (dy - _mean(dy) - x_hat * _mean(dy_x_hat)) * (gamma / sigma)
-        return dx, dy_x_hat.sum(AXES), dy.sum(AXES)
+        dx = (dy - _mean(dy) - x_hat * _mean(dy_x_hat)) * (gamma / s)
+        return dx, total(dy_x_hat, AXES).ravel(), total(dy, AXES).ravel()
 
     return record(gamma * x_hat + beta, (x, weight, bias), backward)
 
 
 def _mean(x: Array) -> Array:
-    return x.mean(AXES, keepdims=True)  # (1, C, 1, 1)
+    return total(x, AXES) / count_along(x.shape, AXES)  # (1, C, 1, 1)
 
 
 class BatchNorm2d(Module):
@@ -58,7 +58,7 @@ class BatchNorm2d(Module):
         if x.ndim != 4 or x.shape[1] != C:
             raise ValueError(f"x must have shape (N, {C}, H, W), not {x.shape}")
         if self.training:
-            self._update_averages(widened(x.data))
+            self._update_averages(x.data)
             return batch_norm(x, self.weight, self.bias, self.eps)
         # With a fixed mean and variance, y = scale · x + shift.
         scale = self.weight / sqrt(self.running_var + self.eps)
@@ -67,13 +67,12 @@ class BatchNorm2d(Module):
 
     def _update_averages(self, x: Array) -> None:
         """average ← average + momentum (this batch's value − average)"""
-        if x.size < 2 * x.shape[1]:
-            raise ValueError(
-                f"batch norm cannot find a variance from shape {x.shape}:"
-                " use a larger batch, or call eval()"
-            )
-        mean, var = self.running_mean, self.running_var
-        momentum = float(self.momentum)
-        mean._assign(mean.data + momentum * (x.mean(AXES) - mean.data))
-        # ddof=1 gives the unbiased variance, which divides by n − 1.
-        var._assign(var.data + momentum * (x.var(AXES, ddof=1) - var.data))
+        n = count_along(x.shape, AXES)
+        if n < 2:
+            remedy = "use a larger batch, or call eval()"
+            raise ValueError(f"batch norm finds no variance in {x.shape}: {remedy}")
+        mean = _mean(x)
+        variance = total((x - mean) ** 2, AXES) / (n - 1)  # n − 1 makes it unbiased
+        for average, new in (self.running_mean, mean), (self.running_var, variance):
+            old = average.data
+            average._assign(old + float(self.momentum) * (new.ravel() - old))

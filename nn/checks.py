@@ -1,15 +1,24 @@
-"""Checks on what ops are given, so that a mistake is an error, not a wrong number."""
+"""Checks on what ops are given, so that a mistake is an error, not a wrong number.
+
+The tables at the end hold the spellings that nn does not take, and what to write.
+"""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from functools import wraps
-from typing import Any, cast
+from types import ModuleType, UnionType
+from typing import Any, NoReturn, TypeVar, cast
 
 import numpy as np
 
 from nn.backend import Array, to_device, to_host
-from nn.spellings import Function, refuse_keywords
-from nn.tensor import Tensor
+
+Function = TypeVar("Function", bound=Callable)
+
+
+def is_tensor(x: Any) -> bool:
+    """Whether x is a Tensor, or that class. tensor.py imports this file."""
+    return hasattr(x, "_node")
 
 
 def whole_numbers(values: Any, low: int, high: int, name: str) -> np.ndarray:
@@ -17,10 +26,11 @@ def whole_numbers(values: Any, low: int, high: int, name: str) -> np.ndarray:
 
     NumPy would accept an id of −1, and CuPy would accept any id.
     """
+    if is_tensor(values):
+        raise TypeError(f"{name} must be an array or list of integers, not a Tensor")
     numbers = to_host(values)
     if numbers.size and numbers.dtype.kind not in "iu":
-        given = "a Tensor" if isinstance(values, Tensor) else f"of {numbers.dtype}"
-        raise TypeError(f"{name} must be an array or list of integers, not {given}")
+        raise TypeError(f"{name} must be integers, not {numbers.dtype}")
     outside = numbers[(numbers < low) | (numbers > high)]
     if outside.size:
         raise ValueError(f"{name} must lie in {low} to {high}, but one is {outside[0]}")
@@ -29,7 +39,7 @@ def whole_numbers(values: Any, low: int, high: int, name: str) -> np.ndarray:
 
 def booleans(mask: Any) -> Array:
     """Copy a mask to the device. Among integers, anything but 0 counts as True."""
-    keep = to_device(mask)
+    keep = mask.data if is_tensor(mask) else to_device(mask)
     # Floats and negative integers are more likely scores to add, where 0 means keep.
     is_signed = keep.dtype.kind == "i" and isinstance(mask, np.ndarray | list)
     if keep.dtype.kind == "f" or (is_signed and np.min(mask, initial=0) < 0):
@@ -37,63 +47,167 @@ def booleans(mask: Any) -> Array:
     return keep.astype(bool, copy=False)
 
 
-def expect_shape(x: Tensor | np.ndarray, shape: tuple[int, ...], name: str) -> None:
+def expect_shape(x: Any, shape: tuple[int, ...], name: str) -> None:
     """Check a shape exactly, because broadcasting would accept many wrong ones."""
     if x.shape != shape:
         raise ValueError(f"{name} must have shape {shape}, not {x.shape}")
 
 
-def expect_tensors(values: Any, name: str) -> list[Tensor]:
+def expect_tensors(values: Iterable, name: str) -> list:
     """Refuse arrays. They have a `.data` too, so the op would not notice."""
     values = list(values)
-    for x in values:
-        if not isinstance(x, Tensor):
-            kind = type(x).__name__
-            raise TypeError(
-                f"{name} must be a Tensor, not {kind}: wrap it in nn.Tensor"
-            )
+    for kind in (type(x).__name__ for x in values if not is_tensor(x)):
+        raise TypeError(f"{name} must be a Tensor, not {kind}: wrap it in nn.Tensor")
     return values
 
 
 def takes_tensors(op: Function) -> Function:
     """Check the arguments of an op, so that its own code shows only the mathematics.
 
-    An argument that is annotated as a Tensor must be one. If one holds float16, the
-    op computes in float32.
+    An argument that is annotated as a Tensor must be one, and a keyword of PyTorch's
+    is answered with ours.
     """
     parameters = inspect.signature(op).parameters
-    is_method = "self" in parameters
-    wanted = [
-        (place, name, parameter.annotation)
-        for place, (name, parameter) in enumerate(parameters.items())
-        if parameter.annotation in (Tensor, Tensor | None)
-    ]
+    kinds = {
+        name: kind
+        for name, parameter in parameters.items()
+        if is_tensor(kind := parameter.annotation)
+        or (isinstance(kind, UnionType) and any(map(is_tensor, kind.__args__)))
+    }
 
     @wraps(op)
-    def checked(*args: Any, **kwargs: Any) -> Tensor:
-        if kwargs:
-            refuse_keywords(op, kwargs)
-        has_float16 = False
-        for place, name, kind in wanted:
-            value = args[place] if place < len(args) else kwargs.get(name)
-            if isinstance(value, Tensor):
-                has_float16 |= value.data.itemsize == 2
-            elif (place < len(args) or name in kwargs) and not isinstance(value, kind):
+    def checked(*args: Any, **kwargs: Any) -> Any:
+        for name, value in (*zip(parameters, args), *kwargs.items()):
+            if name in kinds and not isinstance(value, kinds[name]):
                 expect_tensors([value], f"{op.__qualname__}: {name}")
-        if has_float16 and not is_method:  # a layer leaves this to the op that it calls
-            return _in_float32(op, args, kwargs)
+            if name not in parameters and name in KEYWORDS:
+                owner = op.__qualname__
+                raise TypeError(f"{owner} has no `{name}=`: use {KEYWORDS[name]}")
         return op(*args, **kwargs)
 
     return cast(Function, checked)
 
 
-def _in_float32(op: Callable[..., Tensor], args: tuple, kwargs: dict) -> Tensor:
-    """Run an op in float32. The result is float16 if all of its Tensors were."""
+def ours(table: Mapping[str, str], name: str) -> str:
+    """Look up our spelling. It is empty if the table does not have the name."""
+    rows = (row for names, row in table.items() if f" {name} " in f" {names} ")
+    return next(rows, "").format(name)
 
-    def wide(x: Any) -> Any:
-        is_float16 = isinstance(x, Tensor) and x.dtype == np.float16
-        return x._astype(np.float32) if is_float16 else x
 
-    y = op(*map(wide, args), **{name: wide(x) for name, x in kwargs.items()})
-    tensors = [x for x in (*args, *kwargs.values()) if isinstance(x, Tensor)]
-    return y._astype(np.result_type(*(x.dtype for x in tensors)))
+def explaining(table: Mapping[str, str], owner: str) -> Callable[..., NoReturn]:
+    """Make a `__getattr__` that answers a missing name with our spelling."""
+
+    def __getattr__(*self_and_name: Any) -> NoReturn:  # a module's has no `self`
+        *self, name = self_and_name
+        if spelling := ours(table, name):
+            raise AttributeError(f"{owner} has no `{name}`: use {spelling}")
+        for instance in self:
+            object.__getattribute__(instance, name)  # raises the usual error
+        raise AttributeError(f"{owner} has no attribute {name!r}")
+
+    return __getattr__
+
+
+class TensorFile(ModuleType):
+    """The module nn/tensor.py. It explains the mistake in `nn.tensor(values)`."""
+
+    def __call__(self, *values: Any, **keywords: Any) -> NoReturn:
+        raise TypeError("nn.tensor is a file, not a function: use nn.Tensor(values)")
+
+
+_DEVICE = 'nn.use("cuda") or nn.use("cpu"), before you make the model and the Tensors'
+
+KEYWORDS = {
+    "dim": "axis=",
+    "keepdim": "keepdims=",
+    "start_dim": "start=",
+    "min": "low=",
+    "max": "high=",
+    "attn_mask": "mask=, in which True means keep",
+    "hx": "h0=",
+    "gradient": "upstream=",
+    "retain_graph": "one backward() on the sum of the losses",
+    "reduction": "the mean, and multiply it by the count if you need a sum",
+}
+
+# In these tables several names may share a row. {} stands for the name that was used.
+TENSOR = {
+    "abs cos exp log relu sigmoid sin sqrt tanh": "nn.{}(t)",
+    "clip clamp clamp_": "nn.clip(t, low, high)",
+    "softmax log_softmax": "nn.{}(t, axis)",
+    "view view_as": "t.reshape(...)",
+    "unsqueeze": "an index with None, such as t[:, None]",
+    "squeeze": "t.reshape(...), or an index such as t[:, 0]",
+    "expand expand_as repeat": "broadcasting, as in t + np.zeros(shape)",
+    "split chunk": "slices, or np.split(t, parts, axis)",
+    "gather": "an index, such as t[np.arange(len(ids)), ids]",
+    "masked_fill masked_fill_": "nn.where(mask, value, t)",
+    "contiguous": "t itself",
+    "clone copy": "t * 1, or t.detach() for a copy outside the graph",
+    "dim": "t.ndim",
+    "numel": "t.size",
+    "t": "t.T",
+    "mT": "t.transpose(-2, -1)",
+    "tolist": "t.numpy().tolist()",
+    "pow square": "t ** n",
+    "matmul mm bmm dot": "a @ b",
+    "min": "-(-t).max(axis)",
+    "var std": "the variance ((t - t.mean()) ** 2).mean(), and nn.sqrt",
+    "norm": "nn.sqrt((t * t).sum())",
+    "values indices": "t.max(axis) for the values, and t.argmax(axis) for the indices",
+    "add_ sub_ mul_ div_": "+=, -=, *= or /= inside `with nn.no_grad():`",
+    "zero_ fill_ copy_": "t.data[...] = values",
+    "requires_grad_": "t.requires_grad = True",
+    "float double half astype": "nn.Tensor(values, dtype=...)",
+    "long int bool": "a NumPy array for ids and masks, since a Tensor holds floats",
+    "to cuda device": _DEVICE,
+    "cpu": "t.numpy(), which copies from either device",
+}
+
+MODULE = {
+    "to cuda cpu": _DEVICE,
+    "register_buffer": "self.name = nn.Tensor(values), which is saved and not trained",
+    "register_parameter": "self.name = nn.Parameter(values)",
+    "add_module": "self.name = layer",
+    "apply children": "a loop over model.modules()",
+    "buffers named_buffers": "model.state_dict()",
+}
+
+OPTIMISER = {
+    "param_groups add_param_group": ".lr, and one optimiser for each group",
+}
+
+NN = {
+    "cat concat": "nn.concatenate",
+    "clamp": "nn.clip",
+    "from_numpy as_tensor": "nn.Tensor",
+    "zeros ones randn rand arange": "NumPy, as in nn.Tensor(np.zeros(shape))",
+    "matmul bmm": "a @ b",
+    "sum mean max argmax flatten": "t.{}(...)",
+    "ModuleList ParameterList": "a plain list",
+    "ModuleDict ParameterDict": "a plain dict",
+    "functional F optim utils": "nn itself, as in nn.relu and nn.Adam",
+    "CrossEntropyLoss NLLLoss": "nn.cross_entropy(logits, targets)",
+    "MSELoss": "nn.mse_loss(prediction, target)",
+    "BCELoss BCEWithLogitsLoss": "nn.binary_cross_entropy_with_logits(logits, target)",
+    "Tanh Sigmoid Softmax AvgPool2d": "the function, as in Sequential(layer, nn.tanh)",
+    "scaled_dot_product_attention MultiheadAttention": "nn.attention(q, k, v)",
+    "LSTM RNN": "nn.GRU, or write it as lesson 14 does",
+    "inference_mode": "nn.no_grad()",
+    "device": _DEVICE,
+}
+
+NUMPY = {
+    "clip concatenate cos exp log sin sqrt stack tanh where": "nn.{}",
+    "sum mean max reshape": "t.{}",
+    "absolute": "nn.abs",
+    "maximum minimum": "nn.relu, nn.clip or nn.where",
+    "dot vdot inner tensordot einsum": "the @ operator",
+    "outer": "a[:, None] * b",
+    "square": "t ** 2",
+    "negative": "-t",
+    "norm": "nn.sqrt((t * t).sum())",
+    "transpose moveaxis": "t.permute",
+    "ravel squeeze expand_dims": "t.reshape",
+    "hstack vstack append": "nn.concatenate",
+}

@@ -3,9 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-import numpy as np
-
-from nn.backend import Array, widened, xp
+from nn.backend import Array, xp
+from nn.flat import flatten
 from nn.optimiser import distinct_weights
 from nn.rows import RowGradient
 from nn.tensor import Tensor
@@ -20,14 +19,10 @@ def clip_grad_norm_(parameters: Iterable[Tensor], max_norm: float) -> Array:
         raise ValueError(f"max_norm must be positive, not {max_norm}")
     used = [p for p in distinct_weights(parameters) if p.grad is not None]
     grads = [p.grad.rows if isinstance(p.grad, RowGradient) else p.grad for p in used]
-    vectors = (widened(g).ravel() for g in grads)
-    norm = xp.sqrt(sum((g @ g for g in vectors), xp.zeros((), np.float32)))
-    # An `if` on the norm would have to wait for a GPU.
-    factor = 1 / xp.maximum(norm / float(max_norm), 1)
-    for p, g in zip(used, grads):
-        clipped = (g * factor).astype(g.dtype, copy=False)
-        if isinstance(p.grad, RowGradient):
-            p.grad = replace(p.grad, rows=clipped)
-        else:
-            p.grad = xp.asarray(clipped)
+    g, parts = flatten(grads or [xp.zeros(0, "float32")])
+    norm = xp.sqrt(g @ g)
+    g /= xp.maximum(norm / float(max_norm), 1)  # an `if` would have to wait for a GPU
+    for p, part in zip(used, parts):
+        part = part.astype(p.dtype, copy=False)
+        p.grad = replace(p.grad, rows=part) if isinstance(p.grad, RowGradient) else part
     return norm

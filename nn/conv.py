@@ -3,7 +3,7 @@
 import numpy as np
 
 from nn import init
-from nn.backend import Array, xp
+from nn.backend import Array, total, xp
 from nn.checks import expect_shape, takes_tensors
 from nn.graph import Grads
 from nn.module import Module
@@ -31,6 +31,7 @@ def conv2d(
             f" not {x.shape} and {weight.shape}"
         )
     (N, C, height, width), (filters, _, kernel_h, kernel_w) = x.shape, weight.shape
+    weight._holds_filters = True
     s, d = pair(stride, 1, "stride"), pair(dilation, 1, "dilation")
     pad_h, pad_w = _zeros_to_add(padding, (kernel_h, kernel_w), s, d)
     out_h, rows = taps(height + pad_h, kernel_h, s[0], d[0])
@@ -56,7 +57,7 @@ def conv2d(
 
     def backward(dy: Array) -> Grads:
         dY = dy.swapaxes(0, 1).reshape(filters, -1)  # (O, N·out_h·out_w)
-        dW = (dY @ X.T).reshape(weight.shape)
+        dW = (dY @ X.T).reshape(weight.shape) if weight.requires_grad else None
         dx = None
         if x.requires_grad:
             dwindows = (W.T @ dY).reshape(windows.shape)
@@ -65,7 +66,7 @@ def conv2d(
             for u, v in np.ndindex(kernel_h, kernel_w):
                 dpadded[:, :, rows[u], columns[v]] += dwindows[:, u, v]
             dx = dpadded[inside].swapaxes(0, 1)
-        return (dx, dW) if bias is None else (dx, dW, dY.sum(1))
+        return (dx, dW) if bias is None else (dx, dW, total(dY, 1)[:, 0])
 
     y = Y.reshape(filters, N, out_h, out_w).swapaxes(0, 1)  # (N, O, out_h, out_w)
     return record(y, (x, weight) if bias is None else (x, weight, bias), backward)
@@ -101,6 +102,7 @@ class Conv2d(Module):
         h, w = pair(kernel_size, 1, "kernel_size")
         fans = in_channels * h * w, out_channels * h * w
         self.weight = init.glorot_uniform((out_channels, in_channels, h, w), *fans)
+        self.weight._holds_filters = True
         self.bias = init.parameter(np.zeros(out_channels)) if bias else None
         self.stride, self.padding, self.dilation = stride, padding, dilation
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from nn.backend import Array, coin_flips, xp
+from nn.backend import Array, coin_flips, fused
 from nn.checks import takes_tensors
 from nn.module import Module
 from nn.tensor import Tensor, record
@@ -19,10 +19,10 @@ def dropout_mask(shape: tuple[int, ...], p: float) -> tuple[Array, float]:
     return coin_flips(shape, 1 - p).view(np.uint8), 1 / (1 - float(p)) if p < 1 else 0
 
 
-def dropout_factors(shape: tuple[int, ...], p: float, dtype: Any) -> Array:
-    """Draw 0 with probability p, and otherwise 1 / (1 − p). The mean is then 1."""
-    keep, scale = dropout_mask(shape, p)
-    return xp.multiply(keep, float(scale), dtype=dtype)
+@fused
+def _drop(x: Array, keep: Array, scale: Any) -> tuple[Array, Array]:
+    factors = keep * scale  # 0 or 1 / (1 − p), so their mean is 1
+    return x * factors, factors
 
 
 @takes_tensors
@@ -35,8 +35,9 @@ def dropout(x: Tensor, p: float = 0.5, training: bool = True) -> Tensor:
         raise ValueError(f"a dropout rate must be between 0 and 1, not {p}")
     if not training or p == 0:
         return x
-    factors = dropout_factors(x.shape, p, x.dtype)
-    return record(x.data * factors, (x,), lambda dy: (dy * factors,))
+    keep, scale = dropout_mask(x.shape, p)
+    y, factors = _drop(x.data, keep, x.dtype.type(scale))
+    return record(y, (x,), lambda dy: (dy * factors,))
 
 
 class Dropout(Module):

@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from nn.backend import Array, to_device, to_host, xp
+from nn.backend import Array, fused, to_device, to_host, xp
 from nn.checks import booleans, takes_tensors
 from nn.graph import Grads
 from nn.module import Module
 from nn.tensor import Tensor, record
+
+_C, _K = math.sqrt(2 / math.pi), 0.044715  # in GELU, u = C (x + K x³)
 
 
 @takes_tensors
@@ -20,7 +22,8 @@ def exp(x: Tensor) -> Tensor:
 
 @takes_tensors
 def log(x: Tensor) -> Tensor:
-    return record(xp.log(x.data), (x,), lambda dy: (dy / x.data,))
+    a = x.data
+    return record(xp.log(a), (x,), lambda dy: (dy / a,))
 
 
 @takes_tensors
@@ -32,17 +35,20 @@ def sqrt(x: Tensor) -> Tensor:
 @takes_tensors
 def abs(x: Tensor) -> Tensor:
     """|x|. At 0 its derivative is taken to be 0."""
-    return record(xp.abs(x.data), (x,), lambda dy: (dy * xp.sign(x.data),))
+    a = x.data
+    return record(xp.abs(a), (x,), lambda dy: (dy * xp.sign(a),))
 
 
 @takes_tensors
 def sin(x: Tensor) -> Tensor:
-    return record(xp.sin(x.data), (x,), lambda dy: (dy * xp.cos(x.data),))
+    a = x.data
+    return record(xp.sin(a), (x,), lambda dy: (dy * xp.cos(a),))
 
 
 @takes_tensors
 def cos(x: Tensor) -> Tensor:
-    return record(xp.cos(x.data), (x,), lambda dy: (-dy * xp.sin(x.data),))
+    a = x.data
+    return record(xp.cos(a), (x,), lambda dy: (-dy * xp.sin(a),))
 
 
 @takes_tensors
@@ -51,6 +57,7 @@ def tanh(x: Tensor) -> Tensor:
     return record(y, (x,), lambda dy: (dy * (1 - y * y),))
 
 
+@fused
 def logistic(x: Array) -> Array:
     """The sigmoid of a plain array: 1 / (1 + e^−x) = e^x / (1 + e^x)."""
     # Each element takes the form that has no positive exponent, so none overflows.
@@ -68,7 +75,12 @@ def sigmoid(x: Tensor) -> Tensor:
 def relu(x: Tensor) -> Tensor:
     """max(x, 0). At 0 its derivative is taken to be 0."""
     y = xp.maximum(x.data, 0)
-    return record(y, (x,), lambda dy: (dy * (y > 0),))
+    return record(y, (x,), lambda dy: (_where_positive(dy, y),))
+
+
+@fused
+def _where_positive(dy: Array, y: Array) -> Array:
+    return dy * (y > 0)
 
 
 @takes_tensors
@@ -78,25 +90,32 @@ def gelu(x: Tensor, approximate: str = "tanh") -> Tensor:
     "tanh"  Φ(x) ≈ (1 + tanh u) / 2, with u = √(2/π) (x + 0.044715 x³), as in GPT-2
     "none"  Φ(x) = (1 + erf(x / √2)) / 2. It is slow, because NumPy has no erf.
     """
-    a, c, k = x.data, math.sqrt(2 / math.pi), 0.044715
+    a = x.data
     if approximate == "tanh":
-        s = xp.tanh(c * (a + k * a * a * a))
-    elif approximate == "none":
-        erf = np.vectorize(math.erf, otypes=[float])
-        s = to_device(erf(to_host(a) / math.sqrt(2)), a.dtype)
-    else:
+        y, phi = _gelu(a)
+        return record(y, (x,), lambda dy: (_through_gelu(dy, a, phi),))
+    if approximate != "none":
         raise ValueError(f"approximate is 'tanh' or 'none', not {approximate!r}")
-    phi = (1 + s) / 2
+    erf = np.vectorize(math.erf, otypes=[float])
+    phi = to_device((1 + erf(to_host(a) / math.sqrt(2))) / 2, a.dtype)
+    # dx = dy (Φ + x Φ'), and Φ' is the normal density
+    return record(
+        a * phi, (x,), lambda dy: (dy * (phi + a * _C / 2 * xp.exp(-a * a / 2)),)
+    )
 
-    def backward(dy: Array) -> Grads:
-        # dx = dy (Φ + x Φ'), and Φ' = s' / 2
-        if approximate == "tanh":
-            slope_of_s = (1 - s * s) * c * (1 + 3 * k * a * a)
-        else:
-            slope_of_s = c * xp.exp(-a * a / 2)
-        return (dy * (phi + a * slope_of_s / 2),)
 
-    return record(a * phi, (x,), backward)
+@fused
+def _gelu(x: Array) -> tuple[Array, Array]:
+    u = (x * x * (_C * _K) + _C) * x
+    phi = xp.tanh(u) * 0.5 + 0.5
+    return x * phi, phi
+
+
+@fused
+def _through_gelu(dy: Array, x: Array, phi: Array) -> Array:
+    # dx = dy (Φ + x Φ'), and Φ' = (1 − tanh² u) u' / 2 = Φ (1 − Φ) 2u'
+    twice_du = x * x * (6 * _C * _K) + 2 * _C
+    return ((1 - phi) * twice_du * x + 1) * phi * dy
 
 
 @takes_tensors
@@ -104,10 +123,11 @@ def clip(x: Tensor, low: Any = None, high: Any = None) -> Tensor:
     """y = min(max(x, low), high). A limit is a number, an array or None."""
     if any(isinstance(limit, Tensor) and limit.requires_grad for limit in (low, high)):
         raise TypeError("the limits of clip get no gradient: use nn.where")
-    y = x.data if low is None else xp.maximum(x.data, x._like(low))
+    a = x.data
+    y = a if low is None else xp.maximum(a, x._like(low))
     y = y if high is None else xp.minimum(y, x._like(high))
     # The gradient passes only where clipping changed nothing.
-    return record(y, (x,), lambda dy: (dy * (y == x.data),))
+    return record(y, (x,), lambda dy: (dy * (y == a),))
 
 
 def where(mask: Any, x: Any, y: Any) -> Tensor:

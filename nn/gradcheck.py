@@ -92,14 +92,14 @@ def gradcheck(
                 # ∇L · d ≈ (L(x + εd) − L(x − εd)) / 2ε
                 sides = []
                 for value in (centre + eps * d, centre - eps * d):
-                    x.data = to_device(value)
+                    x._data = to_device(value)
                     with no_grad():
                         sides.append(evaluate().numpy())
                 numeric = float(np.sum(u * (sides[0] - sides[1]))) / (2 * eps)
                 analytic = float(np.sum(grad[d != 0] * d[d != 0]))
                 tolerance = atol + rounding + rtol * abs(numeric)
                 reports.append(Report(number, index, analytic, numeric, tolerance))
-            x.data = to_device(centre)
+            x._data = to_device(centre)
 
     if not reports:
         raise ValueError(
@@ -135,8 +135,8 @@ def _as_float64_leaves(tensors: tuple[Tensor, ...]) -> Iterator[None]:
     before = [(x, x.data, x._node) for x in tensors]
     try:
         for x in tensors:
-            x.data, x._node = x.data.astype(np.float64), x._node and Node()
+            x._data, x._node = x.data.astype(np.float64), x._node and Node()
         yield
     finally:
         for x, data, node in before:
-            x.data, x._node = data, node
+            x._data, x._node = data, node  # the setter would mark it as changed

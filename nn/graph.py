@@ -1,17 +1,22 @@
 """The recorded graph, and the backward pass: the chain rule, one node at a time."""
 
 import itertools
+import math
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from typing import Any, NamedTuple, TypeAlias
 
-from nn.backend import Array, widened
+from nn import anomaly
+from nn.backend import Array, total
 from nn.rows import RowGradient, dense
 
 # One gradient for each input of an op, or None where none is needed.
 Grads: TypeAlias = Sequence[Array | None]
 Backward: TypeAlias = Callable[[Array], Grads]
 
-_clock = itertools.count()
+clock = itertools.count()
+# During the backward pass, the time at which the op that is now running was recorded.
+now = ContextVar("now", default=math.inf)
 
 
 class Edge(NamedTuple):
@@ -30,16 +35,23 @@ class Node:
     the forward pass has used it.
     """
 
+    line = ""  # the user's line that called the op, under detect_anomaly
+
     def __init__(
         self, edges: Sequence[Edge | None] = (), backward: Backward | None = None
     ) -> None:
         self.edges = edges  # None for an input that needs no gradient
         self.backward = backward
-        self.name = getattr(backward, "__qualname__", "leaf").partition(".<locals>")[0]
-        self.born = next(_clock)
+        self.name = name_of_op(backward)
+        self.born = next(clock)
         self.version = 0  # how many times the tensor was given a new value
         self.keeps_grad = not edges
         self.grad: Array | None = None
+
+
+def name_of_op(backward: Backward | None) -> str:
+    """An op is named after the function in which its backward was defined."""
+    return getattr(backward, "__qualname__", "leaf").split(".<locals>.")[-2:][0]
 
 
 def gradients(root: Node, upstream: Array) -> dict[Node, Array]:
@@ -57,22 +69,30 @@ def gradients(root: Node, upstream: Array) -> dict[Node, Array]:
             kept[node] = dy
         if backward is None:
             continue
-        dy = dense(dy)
-        dxs = backward(dy)
-        if not isinstance(dxs, (tuple, list)) or len(dxs) != len(node.edges):
-            raise TypeError(
-                f"the backward of {node.name} must return a tuple of"
-                f" {len(node.edges)} gradient(s)"
-            )
-        for edge, dx in zip(node.edges, dxs):
-            if edge is None or dx is None:
-                continue
-            if not isinstance(dx, RowGradient):
-                dx = _fit(dx, edge, dy, node.name)
-            if edge.node in grads:
-                dx = grads[edge.node] + dx  # paths add
-            grads[edge.node] = dx
+        for edge, dx in zip(node.edges, _run(node, backward, dense(dy))):
+            if edge and dx is not None:  # the gradients along different paths add
+                grads[edge.node] = grads[edge.node] + dx if edge.node in grads else dx
     return kept
+
+
+def _run(node: Node, backward: Backward, dy: Array) -> Grads:
+    """Run the backward pass of one op, and check what it returns."""
+    token = now.set(node.born)
+    try:
+        dxs = backward(dy)
+    finally:
+        now.reset(token)
+    op = f"the backward of {node.name}"
+    if not isinstance(dxs, (tuple, list)) or len(dxs) != len(node.edges):
+        raise TypeError(f"{op} must return a tuple of {len(node.edges)} gradient(s)")
+    dxs = [
+        _fit(dx, edge, dy, op) if edge else None for edge, dx in zip(node.edges, dxs)
+    ]
+    if anomaly.blocks or node.line:
+        line = node.line or "a line outside detect_anomaly"
+        for dx in (dx for dx in dxs if dx is not None):
+            anomaly.check(op, line, dense(dx), [dy])
+    return dxs
 
 
 def _newest_first(root: Node) -> list[Node]:
@@ -103,18 +123,16 @@ def _fit(dx: Array, edge: Edge, dy: Array, op: str) -> Array:
 
     A value that was copied gets the sum of the gradients of its copies.
     """
+    if dx is None or isinstance(dx, RowGradient):
+        return dx
     if dx.dtype not in (edge.dtype, dy.dtype):
-        raise TypeError(
-            f"the backward of {op} gave a {dx.dtype} gradient for a {edge.dtype} input"
-        )
+        raise TypeError(f"{op} gave a {dx.dtype} gradient for a {edge.dtype} input")
     if dx.shape != edge.shape:
         aligned = (1,) * (dx.ndim - len(edge.shape)) + edge.shape
         fits = all(size in (1, wide) for size, wide in zip(aligned, dx.shape))
         if len(aligned) != dx.ndim or not fits:
-            raise ValueError(
-                f"the backward of {op} gave a gradient of shape {dx.shape}"
-                f" for an input of {edge.shape}"
-            )
-        copied = tuple(axis for axis, size in enumerate(aligned) if size == 1)
-        dx = widened(dx).sum(copied).reshape(edge.shape)  # never a sum in float16
+            shapes = f"shape {dx.shape} for an input of {edge.shape}"
+            raise ValueError(f"{op} gave a gradient of {shapes}")
+        copied = tuple(i for i, size in enumerate(aligned) if size != dx.shape[i])
+        dx = (total(dx, copied) if copied else dx).reshape(edge.shape)
     return dx.astype(edge.dtype, copy=False)

@@ -4,12 +4,11 @@ from collections.abc import Iterable
 from itertools import accumulate
 
 from nn.backend import xp
-from nn.checks import expect_tensors
-from nn.spellings import explains_keywords
+from nn.checks import expect_tensors, takes_tensors
 from nn.tensor import Tensor, record
 
 
-@explains_keywords
+@takes_tensors
 def concatenate(tensors: Iterable[Tensor], axis: int = 0) -> Tensor:
     """Join along an axis that exists."""
     tensors = expect_tensors(tensors, "concatenate: each part")
@@ -18,7 +17,7 @@ def concatenate(tensors: Iterable[Tensor], axis: int = 0) -> Tensor:
     return record(y, tensors, lambda dy: xp.split(dy, starts, axis))
 
 
-@explains_keywords
+@takes_tensors
 def stack(tensors: Iterable[Tensor], axis: int = 0) -> Tensor:
     """Join along a new axis."""
     tensors = expect_tensors(tensors, "stack: each part")

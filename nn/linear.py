@@ -26,7 +26,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     def backward(dy: Array) -> Grads:
         dY = dy.reshape(-1, outputs)
         dx = (dY @ W).reshape(x.shape) if x.requires_grad else None
-        dW = dY.T @ X
+        dW = dY.T @ X if weight.requires_grad else None
         return (dx, dW) if bias is None else (dx, dW, total(dY, 0)[0])
 
     y = Y.reshape(*x.shape[:-1], outputs)

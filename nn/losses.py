@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from nn.backend import Array, xp
+from nn.backend import Array, fused, xp
 from nn.checks import expect_shape, takes_tensors
 from nn.elementwise import logistic
 from nn.graph import Grads
@@ -31,14 +31,18 @@ def binary_cross_entropy_with_logits(logits: Tensor, target: Any) -> Tensor:
     """
     target, n = _target_for(logits, target), logits.data.size
     x, t = logits.data, target.data
-    # The formula equals log(1 + eˣ) − t x. In this form no exponent is positive.
-    losses = xp.maximum(x, 0) - t * x + xp.log1p(xp.exp(-xp.abs(x)))
 
     def backward(dloss: Array) -> Grads:
         # dx = (σ(x) − t) / n and dt = −x / n
         return (logistic(x) - t) * (dloss / n), -x * (dloss / n)
 
-    return record(losses.mean(), (logits, target), backward)
+    return record(_binary_losses(x, t).mean(), (logits, target), backward)
+
+
+@fused
+def _binary_losses(x: Array, t: Array) -> Array:
+    """The formula equals log(1 + eˣ) − t x. In this form no exponent is positive."""
+    return xp.maximum(x, 0) - t * x + xp.log1p(xp.exp(-xp.abs(x)))
 
 
 def _target_for(x: Tensor, target: Any) -> Tensor:

@@ -3,52 +3,81 @@
 import inspect
 import reprlib
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from nn import spellings
-from nn.caller import warn
-from nn.checks import expect_shape
+from nn import checks
 from nn.tensor import Tensor
+
+
+class Handle(ExitStack):
+    """It removes a hook on `remove()`, or at the end of a `with` block."""
+
+    remove = ExitStack.close
 
 
 class Module:
     """A layer or a model. A subclass sets attributes and defines `forward`.
 
     It may hold Tensors and Modules directly, or in lists, tuples and dicts.
-    A leaf Tensor with requires_grad=True is a parameter: it is trained and saved.
-    Any other Tensor, such as a frozen weight or a running mean, is only saved.
+    A weight, or parameter, is a leaf Tensor that was given requires_grad=True.
+    Any other Tensor, such as a running mean, is saved but not trained.
     """
 
     training = True
     # The names of its own Tensors before its first call. A Tensor that `forward` adds
     # later, such as the last attention weights, is a result and is not saved.
     _names_at_start: set[str]
-    __slots__ = ("__dict__", "__weakref__", "_names_at_start")  # keeps it out of vars()
+    _hooks: dict[Handle, Callable]
+    __slots__ = (
+        "__dict__",
+        "__weakref__",
+        "_hooks",
+        "_names_at_start",
+    )  # not in vars()
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if not hasattr(self, "_names_at_start"):
-            _start(self)
-        return self.forward(*args, **kwargs)  # type: ignore[attr-defined]
+            _refuse_outputs(self)
+            self._names_at_start = {k for k, x in _parts(self) if _saves(self, k, x)}
+            self._hooks = getattr(self, "_hooks", {})
+        try:
+            output = self.forward(*args, **kwargs)  # type: ignore[attr-defined]
+        except ValueError as error:
+            _name_the_layer(error, self)
+            raise
+        for hook in list(self._hooks.values()):
+            replacement = hook(self, args, output)
+            output = output if replacement is None else replacement
+        return output
+
+    def register_forward_hook(self, hook: Callable) -> Handle:
+        """Call hook(module, inputs, output) after each forward pass.
+
+        If the hook returns something, that replaces the output.
+        """
+        handle = Handle()
+        self._hooks = getattr(self, "_hooks", {})
+        self._hooks[handle] = hook
+        handle.callback(self._hooks.pop, handle)
+        return handle
 
     def named_parameters(self) -> list[tuple[str, Tensor]]:
-        """List each parameter once, under a name such as `layers.0.weight`."""
-        weights = [(name, x) for name, x in _state(self).items() if x._leaf]
-        found = [(name, x) for name, x in weights if x.requires_grad]
-        if weights and not found:
-            warn(spellings.FROZEN_ARE_NOT_LISTED)
-        for _, x in found:
-            x._listed_without_frozen = len(found) < len(weights)
-        return found
+        """List each weight once, frozen or not, under a name such as `0.weight`."""
+        return [(name, x) for name, x in _state(self).items() if x._leaf]
 
     def parameters(self) -> list[Tensor]:
         return [parameter for _, parameter in self.named_parameters()]
 
+    def named_modules(self) -> list[tuple[str, "Module"]]:
+        """List this module, whose name is empty, and all those inside it."""
+        return [(k, x) for k, x in _walk("", self, set()) if isinstance(x, Module)]
+
     def modules(self) -> list["Module"]:
-        """List this module and all those inside it."""
-        return [part for _, part in _walk("", self, set()) if isinstance(part, Module)]
+        return [module for _, module in self.named_modules()]
 
     def train(self, mode: bool = True) -> Self:
         """Set the mode of dropout and batch norm, here and in every module inside."""
@@ -61,15 +90,13 @@ class Module:
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
         """Thaw every weight, or with False freeze them all."""
-        for x in _state(self).values():
-            if x._leaf:
-                x._listed_without_frozen = False
-                x.requires_grad = requires_grad
+        for weight in self.parameters():
+            weight.requires_grad = requires_grad
         return self
 
     def zero_grad(self) -> None:
-        for x in _state(self).values():
-            x.grad = None
+        for weight in self.parameters():
+            weight.grad = None
 
     def double(self) -> Self:
         """Turn all that is saved into float64, for checks."""
@@ -81,81 +108,83 @@ class Module:
         """Copy all that is saved to the host. Either device can load it."""
         return {name: x.numpy() for name, x in _state(self).items()}
 
-    def load_state_dict(self, state: Mapping[str, np.ndarray]) -> None:
-        """Load all of the state or, if one weight does not fit, none of it.
+    def load_state_dict(self, state: Mapping[str, Any], strict: bool = True) -> None:
+        """Load all of the state or, if one entry does not fit, none of it.
 
-        Every parameter needs an entry. Any other Tensor without one keeps its value.
+        With strict=False, the names that only one side has are skipped.
         """
         ours = _state(self)
-        needed = {name for name, x in ours.items() if x._leaf and x.requires_grad}
-        if unmatched := sorted((needed - state.keys()) | (state.keys() - ours.keys())):
+        if strict and (unmatched := sorted(ours.keys() ^ state.keys())):
             raise ValueError(
-                f"only one of the model and the saved weights has {unmatched[0]}"
+                f"only one of the model and the saved weights has {unmatched[0]}:"
+                " to skip such names, pass strict=False"
             )
-        loaded = {}
-        for name, values in state.items():
-            if ours[name]._leaf or values.shape == ours[name].shape:
-                expect_shape(values, ours[name].shape, name)
-                loaded[name] = ours[name]._like(values)
-            else:  # such as a mask for another length
-                warn(f"{name} is not loaded: it was saved with shape {values.shape}")
+        loaded = {k: ours[k]._like(values) for k, values in state.items() if k in ours}
         for name, values in loaded.items():
-            ours[name]._assign(values)
+            checks.expect_shape(values, ours[name].shape, name)
+        for name, values in loaded.items():
+            ours[name].data = values
 
     def __repr__(self) -> str:
         """Show one line for each module, indented under the module that holds it."""
         lines: list[str] = []
         outer: list[str] = []
-        for name, part in _walk("", self, set()):
-            if isinstance(part, Module):
-                outer = [start for start in outer if name.startswith(start)]
-                label = f"{name.removeprefix(outer[-1])}: " if outer else ""
-                lines.append("  " * len(outer) + label + _describe(part))
-                outer.append(f"{name}." if name else "")
+        for name, module in self.named_modules():
+            outer = [start for start in outer if name.startswith(start)]
+            label = f"{name.removeprefix(outer[-1])}: " if outer else ""
+            lines.append("  " * len(outer) + label + _describe(module))
+            outer.append(f"{name}." if name else "")
         return "\n".join(lines)
 
     if not TYPE_CHECKING:  # a type checker would accept every name
+        __getattr__ = checks.explaining(checks.MODULE, "a Module")
 
         def __setattr__(self, name, value):
             old = vars(self).get(name)
-            is_output = isinstance(value, Tensor) and value._is_output
-            if isinstance(old, Tensor) and old._leaf and is_output and not value._leaf:
-                _warn_of_output(self, name)  # as in layer.weight = layer.weight * 2
+            if isinstance(old, Tensor) and old._leaf and hasattr(value, "shape"):
+                _expect_weight(self, name, value)  # as in layer.weight = W * 2
             object.__setattr__(self, name, value)
 
-        def __getattr__(self, name):
-            spellings.refuse(spellings.MODULE, "a Module", name)
-            return object.__getattribute__(self, name)  # raises the usual error
+
+def _name_the_layer(error: ValueError, outer: Module) -> None:
+    """Start the message with the place in `outer` of the layer that raised it."""
+    layer, message = vars(error).setdefault("_origin", (outer, str(error)))
+    for name, module in outer.named_modules():
+        if name and module is layer and type(error) is ValueError:
+            error.args = (f"in the layer `{name}` ({type(layer).__name__}): {message}",)
+
+
+def _expect_weight(module: Module, name: str, x: Any) -> None:
+    if not (isinstance(x, Tensor) and x._leaf):
+        raise TypeError(
+            f"{type(module).__name__}.{name} would never be trained: wrap the whole"
+            " of its first value, as in nn.Parameter(0.1 * values)"
+        )
+
+
+def _refuse_outputs(module: Module) -> None:
+    """Before the first call, the output of an op can only be meant as a weight."""
+    for name, x in _parts(module):
+        if isinstance(x, Tensor) and x._node and x._node.backward:
+            _expect_weight(module, name, x)
 
 
 def _state(module: Module) -> dict[str, Tensor]:
     """Find each Tensor that is saved, in the order of the attributes."""
-    return {name: x for name, x in _walk("", module, set()) if isinstance(x, Tensor)}
+    found = dict(_walk("", module, set()))
+    for part in found.values():
+        if isinstance(part, Module) and not hasattr(part, "_names_at_start"):
+            _refuse_outputs(part)
+    return {name: x for name, x in found.items() if isinstance(x, Tensor)}
 
 
-def _saves(module: Module, name: str, x: Tensor) -> bool:
-    """Whether this Tensor, which the module holds itself, is saved."""
-    if x._leaf:
-        return True
-    if not hasattr(module, "_names_at_start"):
-        return not x.requires_grad
-    return name in module._names_at_start
-
-
-def _start(module: Module) -> None:
-    """Note which Tensors the module holds before its first call."""
-    tensors = {name: x for name, x in _parts(module) if isinstance(x, Tensor)}
-    for name, x in tensors.items():
-        if x.requires_grad and not x._leaf:
-            _warn_of_output(module, name)
-    module._names_at_start = {k for k, x in tensors.items() if _saves(module, k, x)}
-
-
-def _warn_of_output(module: Module, name: str) -> None:
-    warn(
-        f"{type(module).__name__}.{name} is the output of an op, so it is not"
-        " trained: to make it a weight, wrap it in nn.Parameter"
-    )
+def _saves(module: Module, name: str, x: Any) -> bool:
+    """Whether this part, which the module holds itself, is a Tensor that is saved."""
+    if not isinstance(x, Tensor):
+        return False
+    if hasattr(module, "_names_at_start"):
+        return bool(x._leaf) or name in module._names_at_start
+    return bool(x._leaf) or not x.requires_grad
 
 
 def _parts(holder: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -186,11 +215,7 @@ def _walk(name: str, module: Module, seen: set[int]) -> Iterator[tuple[str, Any]
 
 def _describe(module: Module) -> str:
     """Give the class, its shapes, its settings and its number of weights."""
-    shown = [
-        f"{name}: {x.shape}"
-        for name, x in _parts(module)
-        if isinstance(x, Tensor) and _saves(module, name, x)
-    ]
+    shown = [f"{k}: {x.shape}" for k, x in _parts(module) if _saves(module, k, x)]
     for name, value in vars(module).items():
         is_setting = not name.startswith("_") and name != "training"
         if is_setting and inspect.isfunction(value):
@@ -198,7 +223,7 @@ def _describe(module: Module) -> str:
         elif is_setting and _is_plain(value):
             shown.append(f"{name}={reprlib.repr(value)}")
     line = f"{type(module).__name__}({', '.join(shown)})"
-    weights = [x for x in _state(module).values() if x._leaf]
+    weights = module.parameters()
     if weights:
         line += f"  {sum(x.size for x in weights):,} weights"
     if frozen := sum(x.size for x in weights if not x.requires_grad):

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable
 
 from nn.backend import Array, chunks, xp
 from nn.optimiser import Optimiser, distinct_weights
+from nn.rows import dense
 from nn.tensor import Tensor
 
 
@@ -32,9 +33,11 @@ class Muon(Optimiser):
     """Momentum for matrices, with a step of about equal length in every direction.
 
     A parameter with more than two axes is a stack of matrices, like a GRU's gates.
-    Give a convolution's weight in `filters`: it is one matrix, with a row per filter.
+    But a weight of conv2d, or one in `filters`, is one matrix with a row per filter.
     Biases and embeddings need another optimiser, such as Adam.
     """
+
+    _settings = ("lr", "momentum", "weight_decay")
 
     def __init__(
         self,
@@ -45,25 +48,21 @@ class Muon(Optimiser):
         *,
         filters: Iterable[Tensor] = (),
     ) -> None:
-        if not (lr >= 0 and weight_decay >= 0 and 0 <= momentum < 1):
-            raise ValueError(
-                "Muon needs lr ≥ 0, weight_decay ≥ 0 and 0 ≤ momentum < 1,"
-                f" not {lr}, {weight_decay} and {momentum}"
-            )
-        self.filters = distinct_weights(filters)
-        super().__init__([*distinct_weights(parameters), *self.filters], lr)
-        for p in self.parameters:
-            if p.ndim < 2:
-                raise ValueError(f"Muon moves matrices: give shape {p.shape} to Adam")
         self.weight_decay, self.momentum = weight_decay, momentum
-        self.m = self._zeros()
+        filters = distinct_weights(filters)
+        super().__init__([*distinct_weights(parameters), *filters], lr)
+        for W in filters:
+            W._holds_filters = True
+        for W in (W for W in self.parameters if W.requires_grad):
+            _expect_matrix(W)
 
     def step(self, map: Callable = map) -> None:
         """Move the parameters of one shape as a stack, which takes fewer calls."""
-        alike, filters = defaultdict(list), set(self.filters)
-        for i, W in enumerate(self.parameters):
-            if W.grad is not None:
-                alike[W.shape, W.dtype, W in filters].append(i)
+        alike = defaultdict(list)
+        for i in self._moving():
+            W = self.parameters[i]
+            _expect_matrix(W)
+            alike[W.shape, W.dtype, W._holds_filters].append(i)
         stacks = [
             numbers[piece]
             for numbers in alike.values()
@@ -76,12 +75,12 @@ class Muon(Optimiser):
         weights = [self.parameters[i] for i in numbers]
         W = xp.stack([weight.data for weight in weights])
         M = xp.stack([self.m[i] for i in numbers])
-        G = xp.stack([self._gradient(i) for i in numbers])
+        G = xp.stack([dense(weight.grad) for weight in weights])
         lr, decay, beta = float(self.lr), float(self.weight_decay), float(self.momentum)
         M *= beta
         M += G  # M ← β M + G
         X = G + beta * M  # Nesterov's momentum looks one step ahead
-        if any(weights[0] is weight for weight in self.filters):
+        if weights[0]._holds_filters:
             X = X.reshape(*X.shape[:2], -1)  # (…, filters, channels · height · width)
         # This factor gives the elements a root mean square near 0.2, like Adam's step.
         X = orthogonalise(X) * (0.2 * math.sqrt(max(X.shape[-2:])))
@@ -89,3 +88,8 @@ class Muon(Optimiser):
         for place, i in enumerate(numbers):
             self.m[i] = M[place]
             self.parameters[i]._assign(W[place])
+
+
+def _expect_matrix(W: Tensor) -> None:
+    if W.ndim < 2:
+        raise ValueError(f"Muon moves matrices: give shape {W.shape} to Adam")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from nn import init
-from nn.backend import Array, total, xp
+from nn.backend import Array, fused, total, xp
 from nn.checks import expect_shape, takes_tensors
 from nn.graph import Grads
 from nn.module import Module
@@ -12,31 +12,63 @@ from nn.tensor import Tensor, record
 
 @takes_tensors
 def layer_norm(x: Tensor, weight: Tensor, bias: Tensor, eps: float = 1e-5) -> Tensor:
-    """y = γ ∘ x̂ + β, where x̂ = (x − mean) / σ and σ = √(variance + ε).
+    """y = γ ∘ x̂ + β, where x̂ = (x − mean) / s and s = √(variance + ε).
 
     The mean and the variance are over the last axis. The variance is biased.
     """
     expect_shape(weight, x.shape[-1:], "weight")
     expect_shape(bias, x.shape[-1:], "bias")
-    gamma, beta, shape, d = weight.data, bias.data, x.shape, len(weight)
-    X = x.data.reshape(-1, d)  # (rows, d)
-    x_hat = X - total(X, 1) / d
-    sigma = xp.sqrt(total(x_hat * x_hat, 1) / d + float(eps))
-    x_hat /= sigma
+    gamma, beta, shape, D = weight.data, bias.data, x.shape, len(weight)
+    X = x.data.reshape(-1, D)  # (rows, D)
+    x_hat, squares = _centre(X, total(X, 1), D)
+    s = _deviation(total(squares, 1), D, float(eps))  # (rows, 1)
+    y = _normalise(x_hat, s, gamma, beta)
 
     def backward(dy: Array) -> Grads:
-        # x reaches x̂ directly, through the mean and through σ:
-        # dx = (dx̂ − mean(dx̂) − x̂ mean(dx̂ x̂)) / σ
-        dY = dy.reshape(-1, d)
-        dx_hat = dY * gamma
-        dx = dx_hat - total(dx_hat, 1) / d
-        dx -= x_hat * (total(dx_hat * x_hat, 1) / d)
-        dx /= sigma
-        return dx.reshape(shape), total(dY * x_hat, 0), total(dY, 0)
+        dY = dy.reshape(-1, D)
+        dY_x_hat = dY * x_hat
+        # dx̂ = dy ∘ γ, so a sum of dx̂ or of dx̂ x̂ along a row is a product with γ.
+        sums = dY @ gamma[:, None], dY_x_hat @ gamma[:, None]
+        dx = _through_norm(dY, gamma, x_hat, s, *sums, D)
+        dgamma = total(dY_x_hat, 0)[0] if weight.requires_grad else None
+        dbeta = total(dY, 0)[0] if bias.requires_grad else None
+        return dx.reshape(shape), dgamma, dbeta
 
+    return record(y.reshape(shape), (x, weight, bias), backward)
+
+
+@fused
+def _centre(x: Array, sum_of_x: Array, D: int) -> tuple[Array, Array]:
+    centred = x - sum_of_x / D
+    return centred, centred * centred
+
+
+@fused
+def _deviation(sum_of_squares: Array, D: int, eps: float) -> Array:
+    return xp.sqrt(sum_of_squares / D + eps)
+
+
+@fused
+def _normalise(x_hat: Array, s: Array, gamma: Array, beta: Array) -> Array:
+    x_hat /= s  # until here it was only centred
     y = gamma * x_hat
     y += beta
-    return record(y.reshape(shape), (x, weight, bias), backward)
+    return y
+
+
+@fused
+def _through_norm(
+    dy: Array, gamma: Array, x_hat: Array, s: Array, sum_1: Array, sum_2: Array, D: int
+) -> Array:
+    """x reaches x̂ directly, through the mean and through s.
+
+    dx = (dx̂ − mean(dx̂) − x̂ mean(dx̂ x̂)) / s
+    """
+    dx = dy * gamma
+    dx -= sum_1 / D  # mean(dx̂)
+    dx -= x_hat * (sum_2 / D)  # x̂ mean(dx̂ x̂)
+    dx /= s
+    return dx
 
 
 class LayerNorm(Module):

@@ -5,27 +5,42 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nn import spellings
-from nn.backend import Array, to_device, to_host, widened, xp
-from nn.checks import expect_tensors
-from nn.rows import dense
+from nn import checks
+from nn.backend import Array, to_device, to_host, xp
 from nn.tensor import Tensor
 
 
 class Optimiser:
-    """A subclass defines `_move`, and keeps its moments in the lists that it names."""
+    """A subclass defines `_move`, and names its moments and its settings."""
 
-    _moments: tuple[str, ...] = ("m",)
+    _moments: tuple[str, ...] = ("m",)  # lists, with an array for each parameter
+    _settings: tuple[str, ...] = ("lr",)
+    m: list[Array]
 
     def __init__(self, parameters: Iterable[Tensor], lr: float) -> None:
+        """A subclass sets its other settings first."""
         self.parameters, self.lr = distinct_weights(parameters), lr
         if not self.parameters:
             raise ValueError(f"{type(self).__name__} was given no parameters")
+        for name in self._settings:
+            value, is_share = getattr(self, name), name in ("betas", "momentum")
+            if not all(0 <= x < (1 if is_share else np.inf) for x in np.ravel(value)):
+                rule = f"0 ≤ {name} < 1" if is_share else f"{name} ≥ 0"
+                raise ValueError(f"{type(self).__name__} needs {rule}, not {value}")
+        for name in self._moments:
+            setattr(self, name, [xp.zeros(p.shape, p.dtype) for p in self.parameters])
 
     def step(self, map: Callable = map) -> None:
         """Move every parameter that has a gradient. `map` may be a parallel map."""
+        list(map(self._move, self._moving()))
+
+    def _moving(self) -> list[int]:
+        """Find the positions of the parameters that have a gradient."""
         moving = [i for i, p in enumerate(self.parameters) if p.grad is not None]
-        list(map(self._move, moving))
+        if not moving and any(p.requires_grad for p in self.parameters):
+            order = "zero_grad(), then loss.backward(), then step()"
+            raise RuntimeError(f"no parameter has a gradient: call {order}")
+        return moving
 
     def _move(self, i: int) -> None:
         raise NotImplementedError
@@ -34,39 +49,40 @@ class Optimiser:
         for p in self.parameters:
             p.grad = None
 
-    def _zeros(self) -> list[Array]:
-        """Make one moment for each parameter."""
-        return [widened(xp.zeros(p.shape, p.dtype)) for p in self.parameters]
-
-    def _gradient(self, i: int) -> Array:
-        return widened(dense(self.parameters[i].grad))
-
-    def _state(self) -> dict[str, Array]:
-        return {
-            f"{name}.{i}": moment
-            for name in self._moments
-            for i, moment in enumerate(getattr(self, name))
-        }
-
     def state_dict(self) -> dict[str, np.ndarray]:
-        """Copy the state to the host. It is numbered like the parameters."""
-        return {name: to_host(x) for name, x in self._state().items()}
+        """Copy the settings and moments to the host, numbered like the parameters."""
+        state = {name: np.array(getattr(self, name), float) for name in self._settings}
+        for name in self._moments:
+            state |= {
+                f"{name}.{i}": to_host(x) for i, x in enumerate(getattr(self, name))
+            }
+        return state
 
     def load_state_dict(self, state: Mapping[str, np.ndarray]) -> None:
-        shapes = {name: x.shape for name, x in self._state().items()}
-        if {name: x.shape for name, x in state.items()} != shapes:
+        places = self._places(state)
+        saved = {k: x.shape for k, x in state.items() if "." in k}
+        shapes = list(enumerate(self.parameters[i].shape for i in places))
+        if saved != {f"{k}.{n}": shape for k in self._moments for n, shape in shapes}:
             raise ValueError("the saved optimiser belongs to other parameters")
         for name in self._moments:
-            moments = getattr(self, name)
-            for i, p in enumerate(self.parameters):
-                dtype = np.promote_types(p.dtype, np.float32)
-                moments[i] = to_device(state[f"{name}.{i}"], dtype)
+            for n, i in enumerate(places):
+                dtype = self.parameters[i].dtype
+                getattr(self, name)[i] = to_device(state[f"{name}.{n}"], dtype)
+        for name in state.keys() & self._settings:
+            value = state[name].tolist()
+            setattr(self, name, tuple(value) if state[name].ndim else value)
+
+    def _places(self, state: Mapping[str, np.ndarray]) -> list[int]:
+        """Find which parameter each of the state's numbers stands for.
+
+        A state without settings is from the time when frozen weights were not listed.
+        """
+        count = sum(name.startswith("m.") for name in state)
+        has_all = "lr" in state or count == len(self.parameters)
+        return [i for i, p in enumerate(self.parameters) if has_all or p.requires_grad]
 
     if not TYPE_CHECKING:  # a type checker would accept every name
-
-        def __getattr__(self, name):
-            spellings.refuse(spellings.OPTIMISER, "an optimiser", name)
-            return object.__getattribute__(self, name)  # raises the usual error
+        __getattr__ = checks.explaining(checks.OPTIMISER, "an optimiser")
 
 
 def distinct_weights(parameters: Iterable[Tensor]) -> list[Tensor]:
@@ -75,12 +91,8 @@ def distinct_weights(parameters: Iterable[Tensor]) -> list[Tensor]:
         raise ValueError("the parameters are one Tensor: pass a list, such as [weight]")
     parameters = list(parameters)
     if any(isinstance(p, dict) for p in parameters):
-        raise TypeError(
-            "there are no parameter groups: use one optimiser for each group"
-        )
-    weights = list(dict.fromkeys(expect_tensors(parameters, "each parameter")))
+        raise TypeError("there are no groups: use one optimiser for each group")
+    weights = list(dict.fromkeys(checks.expect_tensors(parameters, "each parameter")))
     if any(p._node and p._node.edges for p in weights):  # it would never get a .grad
-        raise ValueError(
-            "a parameter is the output of an op: pass a list of nn.Parameter(values)"
-        )
+        raise ValueError("a parameter is the output of an op: use nn.Parameter(values)")
     return weights

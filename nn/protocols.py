@@ -1,85 +1,89 @@
-"""How a Tensor works with Python: comparing, `-=`, unpacking, printing and copying.
+"""How a Tensor works with Python and NumPy. There is no calculus here.
 
-There is no calculus here. Each method either does what NumPy and PyTorch do, or says
-why it does not.
+A line either does what a user of NumPy or PyTorch expects, or raises:
+
+1. A Tensor that is recording a gradient becomes an array only by name: `.numpy()`.
+2. `==` compares element by element, like `<`.
+3. `+=` changes the Tensor on its left, or raises.
+4. A result that PyTorch gives as a pair cannot be unpacked.
 """
 
 import copy
 import operator
-import sys
 from collections.abc import Callable, Iterator
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nn import spellings
+from nn import checks
 from nn.backend import Array, to_device, to_host, xp
-from nn.caller import instruction, warn
 from nn.graph import Node
-from nn.numpy_functions import NumPyFunctions, needs_gradient
 from nn.recording import recording
 
+# NumPy turns `array * t` into np.multiply(array, t). These are the methods to call
+# for a Tensor on the left, and for one on the right.
+_OPERATORS: dict[Callable, tuple[str, str]] = {
+    np.add: ("__add__", "__radd__"),
+    np.subtract: ("__sub__", "__rsub__"),
+    np.multiply: ("__mul__", "__rmul__"),
+    np.divide: ("__truediv__", "__rtruediv__"),
+    np.power: ("__pow__", "__rpow__"),
+    np.matmul: ("__matmul__", "__rmatmul__"),
+    np.less: ("__lt__", "__gt__"),
+    np.less_equal: ("__le__", "__ge__"),
+    np.greater: ("__gt__", "__lt__"),
+    np.greater_equal: ("__ge__", "__le__"),
+    np.equal: ("__eq__", "__eq__"),
+    np.not_equal: ("__ne__", "__ne__"),
+}
+# NumPy writes these with slices and swapaxes, which are recorded.
+_RECORDED = {"swapaxes", "flip", "split", "array_split", "hsplit", "vsplit", "dsplit"}
+_READ_ONLY_THE_SHAPE = {"zeros_like", "ones_like", "empty_like"}
 
-def values_and_dtype(data: Any, requires_grad: Any, dtype: Any) -> tuple[Any, Any]:
-    """Check the arguments of Tensor(...), and choose the dtype."""
-    if requires_grad not in (False, True, None):
-        raise TypeError(
-            f"requires_grad is True or False, not {requires_grad!r}:"
-            " write Tensor(values, requires_grad=..., dtype=...)"
-        )
-    if isinstance(data, (Protocols, list, tuple)):
-        if not requires_grad and needs_gradient(data):
-            warn(
-                "this copies the values of a Tensor and drops its gradient: use the"
-                " Tensor itself, nn.stack to join several, or .detach() if you mean it"
-            )
-        data = data.data if isinstance(data, Protocols) else data
+
+def floats(values: Any, dtype: Any = None) -> Array:
+    """Copy values to the device. float64 arrays stay so, and the rest get float32."""
+    if isinstance(values, Protocols):
+        values._refuse_to_drop("a new Tensor", "the Tensor itself")
+        values = values.data
     if dtype is None:
-        is_float = hasattr(data, "dtype") and data.dtype.kind == "f"
-        dtype = data.dtype if is_float else np.float32
-    if data is None:  # NumPy would make it a NaN
-        raise TypeError("a Tensor holds floats, not None")
+        dtype = np.float64 if getattr(values, "dtype", None) == "f8" else np.float32
     if np.dtype(dtype).kind != "f":
         raise TypeError(f"a Tensor holds floats, not {np.dtype(dtype)}")
-    return data, dtype
-
-
-def _is_sequence(part: Any) -> bool:
-    return not isinstance(part, (slice, int)) and np.ndim(part) > 0 and len(part) > 0
+    array = values if isinstance(values, Real | xp.ndarray) else np.asarray(values)
+    if getattr(array, "dtype", np.dtype("f")).kind in "cO":
+        # NumPy would turn None into NaN, and a complex number into its real part.
+        for value in (x for x in array.flat if not isinstance(x, Real)):
+            raise TypeError(f"a Tensor holds floats, not {value}")
+    return to_device(array, np.promote_types(dtype, np.float32))  # never float16
 
 
 def _in_place(operation: Callable, symbol: str) -> Callable:
-    """Make the method for `t += x` or a similar statement.
-
-    Under no_grad it changes a Tensor that the user made, such as a weight. Otherwise
-    it means `t = t + x`, because the graph may still need the old t.
-    """
+    """Make the method for `t += x` or a similar statement."""
 
     def method(self: Any, other: Any) -> Any:
-        result = operation(self, other)
-        is_users = self._leaf or not self._is_output
-        if is_users and not recording.get() and result.shape == self.shape:
+        result, instead = operation(self, other), f"write t = t {symbol} x"
+        if self._leaf and result.requires_grad:
+            raise RuntimeError(
+                f"`{symbol}=` cannot change a weight while ops are recorded: update it"
+                f" inside `with nn.no_grad():`, or for a new Tensor {instead}"
+            )
+        if result.shape != self.shape:
+            shapes = f"shape {self.shape} into {result.shape}"
+            raise ValueError(f"`{symbol}=` cannot turn {shapes}: {instead}")
+        if self._whole and (whole := self._whole()) is not None:
+            raise RuntimeError(
+                f"`{symbol}=` would not reach the Tensor of shape {whole.shape} that"
+                f" this one was taken from: change its .data, or {instead}"
+            )
+        if result.requires_grad:  # from now on, this Tensor is the output of that op
+            self._node = None  # the ops that used the old value keep its node
             self._assign(result.data)
-            return self
-        if self._leaf and not recording.get():
-            warn(
-                f"`{symbol}` did not change this weight of shape {self.shape},"
-                f" because the result has shape {result.shape}"
-            )
-        elif self._leaf:
-            warn(
-                f"`{symbol}` made a new Tensor and did not change this weight:"
-                " to update a weight, do it inside `with nn.no_grad():`"
-            )
-        elif not result.requires_grad:
-            if self._was_replaced:  # as in `for v in velocities: v *= 0.9`
-                warn(
-                    f"`{symbol}` made a new Tensor again, and this one has not changed:"
-                    f" to change it, write `t.data {symbol} array`"
-                )
-            self._was_replaced = True
-        return result
+            self._node = result._node
+        else:
+            self._assign(result.data)
+        return self
 
     return method
 
@@ -97,38 +101,14 @@ def _comparison(compare: Callable) -> Callable:
     return method
 
 
-def _equality(compare: Callable) -> Callable:
-    """Make `==` or `!=`. Two Tensors are equal only if they are one object.
-
-    Lists and dicts of Tensors depend on that.
-    """
-    by_element = _comparison(compare)
-
-    def method(self: Any, other: Any) -> Any:
-        if not isinstance(other, Protocols):
-            return by_element(self, other)
-        if self is not other and instruction(sys._getframe(1))[0] == "COMPARE_OP":
-            # Two weights with different values are unequal in either meaning.
-            are_weights = self._leaf and other._leaf
-            if not are_weights or np.array_equal(self, other):
-                warn(
-                    "== and != between two Tensors ask whether they are one object:"
-                    " write `a == b.data` to compare the values, or `a is b`"
-                )
-        return compare(id(self), id(other))
-
-    return method
-
-
-class Protocols(NumPyFunctions):
+class Protocols:
     """The base class of Tensor."""
 
     data: Array
-    _node: Node | None
+    _node: Node | None = None
     _frozen: Node | None = None  # the node of a frozen weight, kept until it is thawed
-    _is_output = True  # of an op. It is False for a Tensor made by Tensor(...)
-    _was_replaced = False  # whether `+=` has already made a new Tensor from this one
-    _listed_without_frozen = False  # whether parameters() left out some other weights
+    _whole: Any = None  # a weak reference to the Tensor that NumPy's would be a view of
+    _is_pair_in_pytorch = False
 
     @property
     def _leaf(self) -> Node | None:
@@ -138,25 +118,43 @@ class Protocols(NumPyFunctions):
     def _like(self, values: Any) -> Array:
         """Copy the values to the device, in this tensor's dtype."""
         values = values.data if isinstance(values, Protocols) else values
-        return to_device(values, self.data.dtype)
+        return floats(values, self.data.dtype)
 
-    def _warn_if_others_stay_frozen(self) -> None:
-        if self._node and self._listed_without_frozen:
-            warn(spellings.FROZEN_ARE_NOT_LISTED)
+    # NumPy calls these three when an argument is a Tensor.
+
+    def _refuse_to_drop(self, what: str, instead: str) -> None:
+        if self._node and recording.get():
+            raise TypeError(
+                f"{what} would drop the gradient of a Tensor: use {instead},"
+                " or take only the values with .numpy(), .item() or .detach()"
+            )
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        self._refuse_to_drop("an array", "the ops of nn, such as @ and nn.stack")
+        return np.asarray(to_host(self.data), dtype)
+
+    def __array_ufunc__(self, ufunc: Any, kind: str, *args: Any, **kwargs: Any) -> Any:
+        if ufunc in _OPERATORS and kind == "__call__" and not kwargs:
+            is_right = args[0] is not self
+            return getattr(self, _OPERATORS[ufunc][is_right])(args[not is_right])
+        return _on_values(getattr(ufunc, kind), ufunc.__name__, args, kwargs)
+
+    def __array_function__(self, f: Any, types: Any, args: tuple, kwargs: dict) -> Any:
+        if f.__name__ in _RECORDED:
+            return f.__wrapped__(*args, **kwargs)
+        return _on_values(f, f.__name__, args, kwargs)
 
     # Operators
 
-    __iadd__ = _in_place(operator.add, "+=")
-    __isub__ = _in_place(operator.sub, "-=")
-    __imul__ = _in_place(operator.mul, "*=")
-    __itruediv__ = _in_place(operator.truediv, "/=")
-    __ipow__ = _in_place(operator.pow, "**=")
-    __imatmul__ = _in_place(operator.matmul, "@=")
+    __iadd__, __isub__ = _in_place(operator.add, "+"), _in_place(operator.sub, "-")
+    __imul__, __ipow__ = _in_place(operator.mul, "*"), _in_place(operator.pow, "**")
+    __itruediv__ = _in_place(operator.truediv, "/")
+    __imatmul__ = _in_place(operator.matmul, "@")
 
     __lt__, __le__ = _comparison(operator.lt), _comparison(operator.le)
     __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)
-    __eq__, __ne__ = _equality(operator.eq), _equality(operator.ne)
-    __hash__ = object.__hash__
+    __eq__, __ne__ = _comparison(operator.eq), _comparison(operator.ne)
+    __hash__ = object.__hash__  # so a set or a dict finds a Tensor by its identity
 
     def __pos__(self: Any) -> Any:
         return self * 1
@@ -171,22 +169,17 @@ class Protocols(NumPyFunctions):
 
     def __iter__(self: Any) -> Iterator[Any]:
         if not self.ndim:
+            raise TypeError("a Tensor of shape () has no rows: use .item()")
+        if self._is_pair_in_pytorch:
             raise TypeError(
-                "a Tensor of shape () has no rows to loop over: use .item()"
+                "a GRU has one result, not a pair, and so has t.max(axis): write"
+                " states = gru(x) and h = states[:, -1], or t.argmax(axis) for the"
+                " indices. To loop over the rows of the result, loop over result[:]"
             )
-        doing, names = instruction(sys._getframe(1))
-        if doing == "UNPACK_SEQUENCE":
-            if names != len(self):
-                raise ValueError(
-                    f"cannot unpack shape {self.shape} into {names} names."
-                    f" {spellings.ONE_RESULT}"
-                )
-            if names == 2 and self._node and self._node.name in ("gru", "Tensor.max"):
-                warn(f"this unpacks the two rows of a Tensor. {spellings.ONE_RESULT}")
         return (self[i] for i in range(len(self)))
 
     def __contains__(self, value: Any) -> bool:
-        return bool((self.data == self._like(value)).any())
+        return bool((self == value).any())
 
     def __setitem__(self, index: Any, value: Any) -> None:
         raise TypeError(
@@ -197,14 +190,10 @@ class Protocols(NumPyFunctions):
     @staticmethod
     def _copy_of_index(index: Any) -> tuple:
         """Copy an index to the host, so that later changes cannot reach backward."""
-        parts = []
-        for part in index if isinstance(index, tuple) else (index,):
-            if isinstance(part, Protocols):
-                raise IndexError("an index holds integers or booleans, not a Tensor")
-            if isinstance(part, np.ndarray) or _is_sequence(part):
-                part = to_host(part)
-            parts.append(part)
-        return tuple(parts)
+        parts = index if isinstance(index, tuple) else (index,)
+        if any(isinstance(part, Protocols) for part in parts):
+            raise IndexError("an index holds integers or booleans, not a Tensor")
+        return tuple(to_host(part) if _is_array(part) else part for part in parts)
 
     # A Tensor as a number or a text
 
@@ -222,10 +211,7 @@ class Protocols(NumPyFunctions):
 
     def __format__(self, spec: str) -> str:
         if spec and self.data.size != 1:
-            raise TypeError(
-                f"the format {spec!r} is for one number, but this Tensor has shape"
-                f" {self.data.shape}: use np.round(t.numpy(), digits)"
-            )
+            raise TypeError(f"{spec!r} is for one number: use np.round(t.numpy(), n)")
         return format(float(self), spec) if spec else str(self)
 
     def __repr__(self) -> str:
@@ -233,23 +219,42 @@ class Protocols(NumPyFunctions):
         flag = ", requires_grad=True" if self._node else ""
         return f"Tensor({values}, dtype={self.data.dtype}{flag})"
 
-    # Copying
-
     def __getstate__(self) -> dict[str, Any]:
         """Choose what `copy` and `pickle` take. The copy of a weight is a new leaf."""
-        node = self._node
-        if node and node.edges:
-            if node.backward:
-                warn(
-                    "the copy of an op's output has its values but no gradient:"
-                    " use the Tensor itself, or .detach() if you mean it"
-                )
-            node = None
-        nodes = {"_node": copy.copy(node), "_frozen": copy.copy(self._frozen)}
-        return vars(self) | nodes
+        if self._node and self._node.backward:
+            self._refuse_to_drop("a copy", "the Tensor itself")
+        role = "_node" if self._node else "_frozen"
+        unlinked = {"_node": None, "_whole": None, "_changed": -1}
+        return vars(self) | unlinked | {role: copy.copy(self._leaf)}
 
     if not TYPE_CHECKING:  # a type checker would accept every name
+        __getattr__ = checks.explaining(checks.TENSOR, "a Tensor")
 
-        def __getattr__(self, name):
-            spellings.refuse(spellings.TENSOR, "a Tensor", name)
-            return object.__getattribute__(self, name)  # raises the usual error
+
+def _is_array(part: Any) -> bool:
+    """An empty list is left as it is, because NumPy would make floats of it."""
+    return hasattr(part, "shape") or (isinstance(part, list | tuple) and len(part) > 0)
+
+
+def _on_values(function: Callable, name: str, args: tuple, kwargs: dict) -> Any:
+    """Run a NumPy function on copies. Booleans and integers need no gradient."""
+    tensors: list[Protocols] = []
+
+    def values(x: Any) -> Any:
+        if isinstance(x, Protocols):
+            tensors.append(x)
+            return to_host(x.data)
+        return type(x)(map(values, x)) if type(x) in (list, tuple) else x
+
+    result = function(*values(args), **{key: values(x) for key, x in kwargs.items()})
+    # A function that returns nothing, such as np.copyto, changes its first argument.
+    target = args[:1] if result is None else kwargs.get("out")
+    if any(map(checks.is_tensor, target if type(target) is tuple else [target])):
+        raise TypeError(f"np.{name} cannot write into a Tensor: give it t.data")
+    parts = result if isinstance(result, list | tuple) else [result]
+    is_whole = all(np.asarray(part).dtype.kind in "biu" for part in parts)
+    if not is_whole and name not in _READ_ONLY_THE_SHAPE:
+        instead = checks.ours(checks.NUMPY, name) or "the ops of nn"
+        for x in tensors:
+            x._refuse_to_drop(f"np.{name}", instead)
+    return result

@@ -3,11 +3,14 @@
 from collections.abc import Iterable
 
 from nn.optimiser import Optimiser
+from nn.rows import dense
 from nn.tensor import Tensor
 
 
 class SGD(Optimiser):
     """w ← w − lr · m, where m ← momentum · m + g and g = ∂L/∂w + weight_decay · w."""
+
+    _settings = ("lr", "momentum", "weight_decay")
 
     def __init__(
         self,
@@ -16,17 +19,12 @@ class SGD(Optimiser):
         momentum: float = 0,
         weight_decay: float = 0,
     ) -> None:
-        if not (lr >= 0 and weight_decay >= 0 and 0 <= momentum < 1):
-            raise ValueError(
-                "SGD needs lr ≥ 0, 0 ≤ momentum < 1 and weight_decay ≥ 0,"
-                f" not {lr}, {momentum} and {weight_decay}"
-            )
-        super().__init__(parameters, lr)
         self.momentum, self.weight_decay = momentum, weight_decay
-        self.m = self._zeros()
+        super().__init__(parameters, lr)
 
     def _move(self, i: int) -> None:
-        w, m, g = self.parameters[i], self.m[i], self._gradient(i)
+        w, m = self.parameters[i], self.m[i]
+        g = dense(w.grad)
         if self.weight_decay:
             g = g + float(self.weight_decay) * w.data
         if self.momentum:

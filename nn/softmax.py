@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from nn.backend import Array, to_device, to_host, xp
+from nn.backend import Array, fused, to_device, to_host, total, xp
 from nn.checks import booleans, expect_shape, takes_tensors, whole_numbers
 from nn.graph import Grads
 from nn.tensor import Tensor, record
@@ -18,12 +18,26 @@ def probabilities(x: Array, axis: int = -1, mask: Any = None) -> Array:
     if mask is not None:
         keep = xp.broadcast_to(booleans(mask), x.shape)
         x = xp.where(keep, x, x.dtype.type(-np.inf))
-    # The shift must be finite, because −∞ − −∞ is NaN.
-    largest = xp.maximum(x.max(axis, keepdims=True), np.finfo(x.dtype).min)
-    e = xp.exp(x - largest)  # the shift cancels, and exp cannot overflow
+    e = _shifted_exp(x, x.max(axis, keepdims=True), np.finfo(x.dtype).min)
+    return _shares(e, total(e, axis))
+
+
+@fused
+def _shifted_exp(x: Array, largest: Array, lowest: Any) -> Array:
+    # The shift cancels, and exp cannot overflow. It is finite, since −∞ − −∞ is NaN.
+    return xp.exp(x - xp.maximum(largest, lowest))
+
+
+@fused
+def _shares(e: Array, sum_of_e: Array) -> Array:
     # The largest term is e⁰ = 1, so only an empty row has a sum below 1.
-    e /= xp.maximum(e.sum(axis, keepdims=True), 1)
-    return e
+    return e / xp.maximum(sum_of_e, 1)
+
+
+@fused
+def through_softmax(dy: Array, y: Array, sum_of_dy_y: Array) -> Array:
+    """dx_i = y_i (dy_i − Σ_j dy_j y_j)"""
+    return y * (dy - sum_of_dy_y)
 
 
 @takes_tensors
@@ -33,7 +47,7 @@ def softmax(x: Tensor, axis: int = -1, mask: Any = None) -> Tensor:
 
     def backward(dy: Array) -> Grads:
         # dx_i = y_i (dy_i − Σ_j dy_j y_j)
-        return (y * (dy - (dy * y).sum(axis, keepdims=True)),)
+        return (through_softmax(dy, y, total(dy * y, axis)),)
 
     return record(y, (x,), backward)
 
@@ -41,7 +55,7 @@ def softmax(x: Tensor, axis: int = -1, mask: Any = None) -> Tensor:
 def _log_probabilities(x: Array, axis: int) -> Array:
     """x_i − log Σ_j exp(x_j). It stays finite where the probability rounds to 0."""
     shifted = x - x.max(axis, keepdims=True)
-    return shifted - xp.log(xp.exp(shifted).sum(axis, keepdims=True))
+    return shifted - xp.log(total(xp.exp(shifted), axis))
 
 
 @takes_tensors
@@ -51,7 +65,7 @@ def log_softmax(x: Tensor, axis: int = -1) -> Tensor:
 
     def backward(dy: Array) -> Grads:
         # dx_i = dy_i − exp(y_i) Σ_j dy_j
-        return (dy - xp.exp(y) * dy.sum(axis, keepdims=True),)
+        return (dy - xp.exp(y) * total(dy, axis),)
 
     return record(y, (x,), backward)
 
@@ -64,17 +78,20 @@ def cross_entropy(logits: Tensor, targets: Any, *, ignore_index: int = -100) -> 
     `ignore_index`, such as padding, does not count.
     """
     logits, targets = _rows_that_count(logits, targets, ignore_index)
-    batch = len(targets)
-    right = xp.arange(batch), to_device(targets)
+    (batch, classes), right = logits.shape, to_device(targets)
     log_p = _log_probabilities(logits.data, -1)
 
     def backward(dloss: Array) -> Grads:
         # dlogits = (p − one-hot target) / batch
-        error = xp.exp(log_p)
-        error[right] -= 1
-        return (error * (dloss / batch),)
+        one_hot = xp.arange(classes) == right[:, None]
+        return (_error(log_p, one_hot, dloss / batch),)
 
-    return record(-log_p[right].mean(), (logits,), backward)
+    return record(-log_p[xp.arange(batch), right].mean(), (logits,), backward)
+
+
+@fused
+def _error(log_p: Array, one_hot: Array, factor: Array) -> Array:
+    return (xp.exp(log_p) - one_hot) * factor
 
 
 def _rows_that_count(

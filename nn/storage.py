@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from nn.backend import to_host
+from nn.checks import is_tensor
 
 VERSION = 1
 _VERSION_KEY = "nn.version"
@@ -26,7 +27,8 @@ def save(state: Mapping[str, Any], path: str | os.PathLike) -> None:
             " write nn.save(model.state_dict(), path)"
         )
     # safetensors copies the memory as it lies, so it must be in row order.
-    arrays = {name: np.asarray(to_host(x), order="C") for name, x in state.items()}
+    values = {name: x.data if is_tensor(x) else x for name, x in state.items()}
+    arrays = {name: np.asarray(to_host(x), order="C") for name, x in values.items()}
     for name, array in arrays.items():
         if not isinstance(name, str) or array.dtype.kind not in "biuf":
             raise TypeError(
@@ -49,8 +51,8 @@ def save(state: Mapping[str, Any], path: str | os.PathLike) -> None:
 
 
 def load(path: str | os.PathLike) -> dict[str, np.ndarray]:
-    """Read the arrays of any safetensors file into NumPy."""
-    from safetensors import SafetensorError, safe_open
+    """Read the arrays of any safetensors file into NumPy. bfloat16 becomes float32."""
+    from safetensors import SafetensorError, deserialize, safe_open
 
     Path(path).open("rb").close()  # Python's errors name the file and the cause
     try:
@@ -61,8 +63,15 @@ def load(path: str | os.PathLike) -> dict[str, np.ndarray]:
                     f"{path} has format version {version}, but this release reads"
                     f" version {VERSION}: install a newer one"
                 )
-            return {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            names = file.keys()
+            wide = {k for k in names if file.get_slice(k).get_dtype() == "BF16"}
+            arrays = {k: file.get_tensor(k) for k in names if k not in wide}
+        for name, raw in deserialize(Path(path).read_bytes()) if wide else ():
+            if name in wide:  # a bfloat16 is the upper half of a float32
+                bits = np.frombuffer(raw["data"], "<u2").astype(np.uint32) << 16
+                arrays[name] = bits.view(np.float32).reshape(raw["shape"])
+        return arrays
     except SafetensorError as error:
         raise ValueError(f"{path} is not a whole safetensors file ({error})") from None
-    except (TypeError, AttributeError) as error:  # such as bfloat16
+    except (TypeError, AttributeError) as error:  # such as float8
         raise ValueError(f"{path} has a dtype that NumPy lacks ({error})") from None

@@ -6,19 +6,19 @@ printing and copying, is in protocols.py.
 
 import math
 import threading
+import weakref
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-from nn.backend import Array, to_device, to_host, widened, xp
+from nn import anomaly, graph
+from nn.backend import Array, Axis, count_along, to_host, total, xp
+from nn.checks import expect_shape, expect_tensors, takes_tensors
 from nn.graph import Backward, Edge, Grads, Node, gradients
-from nn.protocols import Protocols, values_and_dtype
+from nn.protocols import Protocols, floats
 from nn.recording import recording
 from nn.rows import RowGradient
-from nn.spellings import Size, explains_keywords
-
-Axis: TypeAlias = int | tuple[int, ...] | None
 
 _adding = threading.Lock()  # two threads must not add to one .grad at the same time
 
@@ -30,16 +30,27 @@ def record(
 
     `backward(dy)` returns a gradient for each input, and must not change dy.
     """
-    edges = []
-    for x in inputs:
-        if not isinstance(x, Tensor):
-            raise TypeError("the inputs of an op are Tensors: wrap arrays in nn.Tensor")
-        node, data = x._node, x.data
-        edges.append(Edge(node, data.shape, data.dtype, node.version) if node else None)
+    if isinstance(value, tuple | list):
+        raise TypeError("an op has one output: join several with xp.stack")
+    edges = [
+        x._node and Edge(x._node, x._data.shape, x._data.dtype, x._node.version)
+        for x in expect_tensors(inputs, "record: each input")
+    ]
     y = Tensor.__new__(Tensor)  # skips the copy that an outside array gets
-    y.data = xp.asarray(value)
+    y._data = _held(value)
     y._node = Node(edges, backward) if recording.get() and any(edges) else None
+    if anomaly.blocks:
+        op, line = graph.name_of_op(backward), anomaly.users_line()
+        anomaly.check(op, line, y.data, [x.data for x in inputs])
+        if y._node:
+            y._node.line = line
     return y
+
+
+def _held(values: Any, dtype: Any = None) -> Array:
+    """Use an array of float32 or float64 as it is, and convert anything else."""
+    is_ready = isinstance(values, xp.ndarray) and values.dtype.char in "fd"
+    return values if is_ready else floats(values, dtype)
 
 
 def grad(loss: "Tensor", inputs: Sequence["Tensor"]) -> list[Array | None]:
@@ -54,39 +65,59 @@ def grad(loss: "Tensor", inputs: Sequence["Tensor"]) -> list[Array | None]:
 class Tensor(Protocols):
     """A copy of `data` on the current device.
 
-    A float array keeps its dtype, and anything else becomes float32. Editing `.data`
-    by hand is not checked: never do it between the forward and the backward pass.
+    It holds float64 if `data` is an array of that dtype, and otherwise float32.
     """
+
+    _changed = -1  # the time on the graph's clock at which it last got a new value
+    _holds_filters = False  # whether it is the weight of a convolution, for Muon
 
     def __init__(
         self, data: Any, requires_grad: bool = False, *, dtype: Any = None
     ) -> None:
-        self.data = to_device(*values_and_dtype(data, requires_grad, dtype))
+        if requires_grad not in (False, True, None):
+            hint = "write Tensor(values, requires_grad=..., dtype=...)"
+            raise TypeError(
+                f"requires_grad is True or False, not {requires_grad}: {hint}"
+            )
+        is_new_weight = requires_grad and isinstance(data, Tensor)
+        self._data = floats(data.data if is_new_weight else data, dtype)
         self._node = Node() if requires_grad else None
-        self._is_output = False
 
-    @explains_keywords
+    @property
+    def data(self) -> Array:
+        if self._changed > graph.now.get():  # an op's backward wants the old value
+            raise RuntimeError(
+                "an input of an op was changed before the op's backward read it:"
+                " write t = t + x for t += x, or save t.data in the forward pass"
+            )
+        return self._data
+
+    @data.setter
+    def data(self, values: Any) -> None:
+        """A graph that used the old value now refuses `backward`."""
+        values = values.data if isinstance(values, Tensor) else values
+        self._data, self._changed = _held(values, self.dtype), next(graph.clock)
+        if node := self._node or self._frozen:
+            node.version += 1
+
+    def _assign(self, values: Array) -> None:
+        """Take a new value, and keep the dtype."""
+        self.data = xp.asarray(values, self.dtype)
+
+    @takes_tensors
     def backward(self, upstream: Any = None) -> None:
         """Add ∂L/∂x to `x.grad` for every leaf x.
 
         L is this tensor, unless `upstream` gives ∂L/∂(this tensor).
         """
         if self._node is None:
-            raise RuntimeError(
-                "nothing to differentiate: no input has requires_grad=True,"
-                " or no_grad() was on"
-            )
+            cause = "no input has requires_grad=True, or no_grad() was on"
+            raise RuntimeError(f"nothing to differentiate: {cause}")
         if upstream is None and self.size != 1:
-            raise ValueError(
-                f"backward() on shape {self.shape} needs an upstream gradient,"
-                " or a sum first"
-            )
+            need = "an upstream gradient, or a sum first"
+            raise ValueError(f"backward() on shape {self.shape} needs {need}")
         dy = xp.ones_like(self.data) if upstream is None else self._like(upstream)
-        if dy.shape != self.shape:
-            raise ValueError(
-                f"the upstream gradient has shape {dy.shape},"
-                f" but the tensor has {self.shape}"
-            )
+        expect_shape(dy, self.shape, "the upstream gradient")
         found = gradients(self._node, dy)
         with _adding:
             for node, grad in found.items():
@@ -103,7 +134,6 @@ class Tensor(Protocols):
     @requires_grad.setter
     def requires_grad(self, wanted: bool) -> None:
         if wanted:
-            self._warn_if_others_stay_frozen()
             self._node, self._frozen = self._node or self._frozen or Node(), None
         else:
             self._node, self._frozen = None, self._leaf
@@ -122,16 +152,10 @@ class Tensor(Protocols):
         if self._node:
             self._node.keeps_grad = True
 
-    def _assign(self, data: Array) -> None:
-        """Take a new value. A graph that used the old one now refuses `backward`."""
-        self.data = xp.asarray(data, self.data.dtype)
-        if node := self._node or self._frozen:
-            node.version += 1
-
-    shape = property(lambda self: self.data.shape)
-    ndim = property(lambda self: self.data.ndim)
-    size = property(lambda self: Size(self.data.size))
-    dtype = property(lambda self: self.data.dtype)
+    shape = property(lambda self: self._data.shape)
+    ndim = property(lambda self: self._data.ndim)
+    size = property(lambda self: self._data.size)
+    dtype = property(lambda self: self._data.dtype)
 
     # Reading the values. No gradient passes through these.
 
@@ -144,7 +168,7 @@ class Tensor(Protocols):
     def detach(self) -> "Tensor":
         return Tensor(self.data)
 
-    @explains_keywords
+    @takes_tensors
     def argmax(self, axis: int | None = None, keepdims: bool = False) -> np.ndarray:
         """Find where the largest values are. Like all ids, the result is in NumPy."""
         return to_host(self.data.argmax(axis, keepdims=keepdims))[()]
@@ -171,7 +195,7 @@ class Tensor(Protocols):
         a, b = self.data, other.data
 
         def backward(dy: Array) -> Grads:
-            da = dy * b
+            da = dy * b if self.requires_grad else None
             db = dy * a if other.requires_grad else None
             return da, db
 
@@ -214,7 +238,9 @@ class Tensor(Protocols):
 
         def backward(dY: Array) -> Grads:
             # dA = dY Bᵀ and dB = Aᵀ dY
-            return dY @ B.swapaxes(-1, -2), A.swapaxes(-1, -2) @ dY
+            dA = dY @ B.swapaxes(-1, -2) if self.requires_grad else None
+            dB = A.swapaxes(-1, -2) @ dY if other.requires_grad else None
+            return dA, dB
 
         return record(A @ B, (self, other), backward)
 
@@ -232,14 +258,11 @@ class Tensor(Protocols):
     def __rmatmul__(self, other: Any) -> "Tensor":
         return self._operand(other) @ self
 
-    def _astype(self, dtype: Any) -> "Tensor":
-        return record(self.data.astype(dtype), (self,), lambda dy: (dy,))
-
     # Reductions
 
-    @explains_keywords
+    @takes_tensors
     def sum(self, axis: Axis = None, keepdims: bool = False) -> "Tensor":
-        y = widened(self.data).sum(axis, keepdims=True).astype(self.dtype, copy=False)
+        y = total(self.data, axis)
         wide, narrow = self.shape, y.shape
 
         def backward(dy: Array) -> Grads:
@@ -248,14 +271,11 @@ class Tensor(Protocols):
 
         return record(y if keepdims else y.squeeze(axis), (self,), backward)
 
-    @explains_keywords
+    @takes_tensors
     def mean(self, axis: Axis = None, keepdims: bool = False) -> "Tensor":
-        if self.dtype == np.float16:  # the sum may be too large for it
-            return self._astype(np.float32).mean(axis, keepdims)._astype(np.float16)
-        axes = range(self.ndim) if axis is None else np.atleast_1d(axis)
-        return self.sum(axis, keepdims) / math.prod(self.shape[i] for i in axes)
+        return self.sum(axis, keepdims) / count_along(self.shape, axis)
 
-    @explains_keywords
+    @takes_tensors
     def max(self, axis: Axis = None, keepdims: bool = False) -> "Tensor":
         x = self.data
         y = x.max(axis, keepdims=True)
@@ -263,18 +283,25 @@ class Tensor(Protocols):
         def backward(dy: Array) -> Grads:
             # Equal maxima share the gradient.
             is_max = (x == y).astype(x.dtype)
-            count = widened(is_max).sum(axis, keepdims=True)
-            return (is_max * (dy.reshape(y.shape) / count).astype(x.dtype, copy=False),)
+            return (is_max * (dy.reshape(y.shape) / total(is_max, axis)),)
 
-        return record(y if keepdims else y.squeeze(axis), (self,), backward)
+        result = record(y if keepdims else y.squeeze(axis), (self,), backward)
+        result._is_pair_in_pytorch = axis is not None
+        return result
 
     # Moving values. Each gradient goes back to where its value came from.
 
+    def _view(self, y: "Tensor") -> "Tensor":
+        """Note that in NumPy y would be a view, so that `y += 1` would change this."""
+        is_view_itself = self._whole and self._whole() is not None
+        y._whole = self._whole if is_view_itself else weakref.ref(self)
+        return y
+
     def reshape(self, *shape: Any) -> "Tensor":
         before, y = self.shape, self.data.reshape(*shape)
-        return record(y, (self,), lambda dy: (dy.reshape(before),))
+        return self._view(record(y, (self,), lambda dy: (dy.reshape(before),)))
 
-    @explains_keywords
+    @takes_tensors
     def flatten(self, start: int = 0) -> "Tensor":
         """Join the axes from `start` to the last into one."""
         if not -max(self.ndim, 1) <= start < max(self.ndim, 1):
@@ -283,7 +310,7 @@ class Tensor(Protocols):
 
     def swapaxes(self, first: int, second: int) -> "Tensor":
         y = self.data.swapaxes(first, second)
-        return record(y, (self,), lambda dy: (dy.swapaxes(first, second),))
+        return self._view(record(y, (self,), lambda dy: (dy.swapaxes(first, second),)))
 
     def transpose(self, *axes: int) -> "Tensor":
         """Swap two axes, as in PyTorch."""
@@ -297,11 +324,11 @@ class Tensor(Protocols):
         inverse = np.argsort(np.ravel(axes) % max(self.ndim, 1)).tolist()
         if len(inverse) != self.ndim:
             raise ValueError(f"permute needs an order for all {self.ndim} axes")
-        return record(y, (self,), lambda dy: (dy.transpose(inverse),))
+        return self._view(record(y, (self,), lambda dy: (dy.transpose(inverse),)))
 
     @property
     def T(self) -> "Tensor":
-        return record(self.data.T, (self,), lambda dy: (dy.T,))
+        return self._view(record(self.data.T, (self,), lambda dy: (dy.T,)))
 
     def __getitem__(self, index: Any) -> "Tensor":
         shape, index = self.shape, self._copy_of_index(index)
@@ -313,13 +340,13 @@ class Tensor(Protocols):
         def backward(dy: Array) -> Grads:
             dx = xp.zeros(shape, dy.dtype)
             if may_repeat:  # a value that was picked twice gets both gradients
-                dx = widened(dx)
                 xp.add.at(dx, index, dy)
             else:
                 dx[index] = dy
-            return (dx.astype(dy.dtype, copy=False),)
+            return (dx,)
 
-        return record(self.data[index], (self,), backward)
+        y = record(self.data[index], (self,), backward)
+        return y if may_repeat else self._view(y)
 
 
 class Parameter(Tensor):

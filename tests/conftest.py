@@ -1,5 +1,4 @@
 import os
-import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,9 +8,9 @@ from hypothesis import HealthCheck, settings
 
 import nn
 from nn import backend
-from tests import strict_cupy
+from tests.benchmarks.launches import counting
 
-_OPEN_GPU = backend._open_gpu
+_OPEN_GPU, _HAS_GPU = backend._open_gpu, backend._has_gpu
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
@@ -52,13 +51,14 @@ def _hidden_gpu():
     """On a machine with a GPU, `--device auto` would take it. Only the tests that ask for a GPU may see one."""
 
     def none(index):
-        raise backend._NoGpu("the tests hide it")
+        raise RuntimeError("the tests hide it")
 
     with suppress(RuntimeError):
         nn.use("cuda")  # CUDA reads the variable once, so the variable will reach only the processes that tests start
     nn.use("cpu")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(backend, "_open_gpu", none)
+        patch.setattr(backend, "_has_gpu", lambda: False)
         patch.setenv("CUDA_VISIBLE_DEVICES", "")
         yield
 
@@ -66,6 +66,7 @@ def _hidden_gpu():
 @pytest.fixture
 def _visible_gpu(monkeypatch):
     monkeypatch.setattr(backend, "_open_gpu", _OPEN_GPU)
+    monkeypatch.setattr(backend, "_has_gpu", _HAS_GPU)
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
 
 
@@ -75,39 +76,33 @@ def no_pictures(monkeypatch):
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *arguments, **options: None)
 
 
-@pytest.fixture
-def stand_in(monkeypatch, _visible_gpu):
-    """The strict stand-in for CuPy, as the current device. `nn.use` moves between it ("cuda") and "cpu"."""
-    monkeypatch.setitem(sys.modules, "cupy", strict_cupy)
-    nn.use("cuda")
-    yield strict_cupy
-    nn.use("cpu")
+@pytest.fixture(params=[pytest.param("cupy", marks=pytest.mark.gpu)])
+def gpu(_visible_gpu):
+    """Runs a test with CuPy as the current device: on a GPU, or under tests/cuda-on-cpu/run. Gives "cuda"."""
+    yield from _on_the_gpu()
 
 
-@pytest.fixture
-def _real_gpu(_visible_gpu):
+@pytest.fixture(params=["cpu", pytest.param("cupy", marks=pytest.mark.gpu)])
+def device(request):
+    """Runs a test on the CPU, and then with CuPy. Gives the current device's name, "cpu" or "cuda"."""
+    if request.param == "cpu":
+        yield nn.use("cpu")
+    else:
+        request.getfixturevalue("_visible_gpu")
+        yield from _on_the_gpu()
+
+
+def _on_the_gpu():
     try:
         nn.use("cuda")
     except RuntimeError as reason:
-        pytest.skip(str(reason))
-    yield
+        (pytest.fail if "CUDA_ON_CPU_SITE" in os.environ else pytest.skip)(str(reason))
+    yield "cuda"
     nn.use("cpu")
 
 
-_GPUS = ["stand-in", pytest.param("cupy", marks=pytest.mark.gpu)]
-
-
-@pytest.fixture(params=_GPUS)
-def gpu(request):
-    """Runs a test with the stand-in, then with real CuPy, as the current device. Gives "cuda"."""
-    request.getfixturevalue("stand_in" if request.param == "stand-in" else "_real_gpu")
-    return "cuda"
-
-
-@pytest.fixture(params=["cpu", *_GPUS])
-def device(request):
-    """Runs a test on the CPU, the stand-in and real CuPy. Gives the current device's name, "cpu" or "cuda"."""
-    if request.param == "cpu":
-        return nn.use("cpu")
-    request.getfixturevalue("stand_in" if request.param == "stand-in" else "_real_gpu")
-    return "cuda"
+@pytest.fixture
+def calls(gpu):
+    """`with calls() as counted:` counts the "calls", "uploads" and "waits" of a block. Only the simulator can."""
+    pytest.importorskip("cuda_on_cpu")
+    return counting

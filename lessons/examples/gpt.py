@@ -7,12 +7,14 @@ Lesson 16 explains every line. Copy this page and change it.
 """
 
 import argparse
+import sys
 
 import numpy as np
 
 import nn
 from data.errors import InputError
 from lessons.gpt.text import bigram_bits, encode_and_split
+from models.training.memory import keep_what_is_freed
 from nn import Tensor
 
 
@@ -66,23 +68,30 @@ def next_token_loss(model: GPT, ids: np.ndarray, starts: np.ndarray) -> Tensor:
 
 
 def held_out_bits(model: GPT, ids: np.ndarray) -> float:
+    """The mean loss of all the windows. One at a time, they need little memory."""
     starts = np.arange(0, len(ids) - model.context, model.context)
     with nn.no_grad():
-        return next_token_loss(model, ids, starts).item() / np.log(2)
+        losses = [next_token_loss(model, ids, s).item() for s in starts[:, None]]
+    return float(np.mean(losses) / np.log(2))
+
+
+def step(model: GPT, adamw: nn.AdamW, ids: np.ndarray, starts: np.ndarray) -> Tensor:
+    keep_what_is_freed()  # faster: each step uses the memory of the last one again
+    loss = next_token_loss(model, ids, starts)
+    adamw.zero_grad()
+    loss.backward()
+    nn.clip_grad_norm_(adamw.parameters, 1.0)
+    adamw.step()
+    return loss
 
 
 def train(model: GPT, ids: np.ndarray, steps: int, rng: np.random.Generator) -> None:
     adamw = nn.AdamW(model.parameters(), betas=(0.9, 0.99), weight_decay=0.1)
-    for step in range(1, steps + 1):
-        adamw.lr = 0.006 * min(step / 50, 1 - (step - 1) / steps)  # up, then down to 0
-        starts = rng.integers(0, len(ids) - model.context, 16)
-        loss = next_token_loss(model, ids, starts)
-        adamw.zero_grad()
-        loss.backward()
-        nn.clip_grad_norm_(model.parameters(), 1.0)
-        adamw.step()
-        if step % 200 == 0:
-            print(f"step {step}: {loss.item() / np.log(2):.2f} bits", flush=True)
+    for t in range(1, steps + 1):
+        adamw.lr = 0.006 * min(t / 50, 1 - (t - 1) / steps)  # up, then down to 0
+        loss = step(model, adamw, ids, rng.integers(0, len(ids) - model.context, 16))
+        if t % 200 == 0:
+            print(f"step {t}: {loss.item() / np.log(2):.2f} bits", flush=True)
 
 
 def sample(
@@ -100,10 +109,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Train a GPT on characters.")
     parser.add_argument("file", nargs="?", help="a text file; default: this course")
     parser.add_argument("--steps", type=int, default=1600, help="default: 1600")
+    parser.add_argument("--device", choices=["auto", "cpu", "cuda"], default="auto")
     arguments, rng = parser.parse_args(), np.random.default_rng(0)
     try:
+        nn.use(arguments.device)
         characters, seen, held_out = encode_and_split(arguments.file)
-    except InputError as error:
+    except (InputError, RuntimeError) as error:
         parser.exit(1, f"error: {error}\n")
 
     nn.manual_seed(0)
@@ -121,4 +132,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    # On Windows, the encoding of a pipe or a file may lack the letters of the text.
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     main()

@@ -1,12 +1,9 @@
 """An attention block: convolutional attention, with linear layers before and after."""
 
-import numpy as np
-
 import nn
 from models.fabir import conv_attention
 from models.fabir.config import HEADS, Config, affine
 from models.fabir.conv_attention import Masks
-from models.fabir.fused import linears
 from nn import Tensor, init
 
 
@@ -42,22 +39,19 @@ class Attention(nn.Module):
         self.dropout = config.drop(0.1)
         self.rescale_twice = config.rescale_attention_twice
         self.function = conv_attention.fused
-        # Set this to [], and it collects the attention weights A for a picture.
-        self.seen: list[np.ndarray] | None = None
 
     def forward(self, x_q: Tensor, x_k: Tensor, masks: Masks) -> Tensor:
-        if x_q is x_k:
-            q, k, v = linears(x_k, [self.q, self.k, self.v])
-        else:
-            q, (k, v) = self.q(x_q), linears(x_k, [self.k, self.v])
+        q, k, v = self.q(x_q), self.k(x_k), self.v(x_k)
         return self.output(join_heads(self.mix(q, k, split_heads(v), masks)))
+
+    def weights(self, x_q: Tensor, x_k: Tensor, masks: Masks) -> Tensor:
+        """The attention weights A, (batch, H, a, b). A forward hook can ask for them."""
+        q, k = split_heads(self.q(x_q)), split_heads(self.k(x_k))
+        return conv_attention.attention_weights(q, k, self.K, masks, self.by_columns)
 
     def mix(self, q: Tensor, k: Tensor, v: Tensor, masks: Masks) -> Tensor:
         """Mix(A, v): each head's weighted sum of its values, with A from q and k."""
         q, k = split_heads(q), split_heads(k)
-        if self.seen is not None:
-            A = conv_attention.attention_weights(q, k, self.K, masks, self.by_columns)
-            self.seen.append(A.numpy())
         rate = self.dropout.p if self.training else 0
         mixed = self.function(q, k, v, self.K, masks, self.by_columns, rate)
         return mixed / (1 - rate) if self.rescale_twice else mixed

@@ -20,7 +20,7 @@ Without K, C = S.
 import math
 
 import nn
-from models.fabir.fused import banded_scores
+from models.fabir.banded import banded_scores
 from nn import Tensor, xp
 from nn.backend import Array, chunks, current_device, surely_all, total
 from nn.dropout import dropout_mask

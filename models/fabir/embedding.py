@@ -11,7 +11,6 @@ import numpy as np
 
 import nn
 from models.fabir.config import WIDTH, Config, affine
-from models.fabir.fused import linear_relu
 from nn import Tensor, init
 
 
@@ -76,4 +75,4 @@ class Highway(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         g = nn.sigmoid(self.gate(x))
-        return g * x + (1 - g) * linear_relu(x, self.transform)
+        return g * x + (1 - g) * nn.relu(self.transform(x))

@@ -11,7 +11,6 @@ and cross-attention.
 import nn
 from models.fabir.attention import Attention
 from models.fabir.config import WIDTH, Config, affine, layer_norm
-from models.fabir.fused import add_and_norm, linear_relu
 from nn import Tensor
 from nn.backend import Array
 
@@ -65,8 +64,7 @@ class Residual(nn.Module):
         self.norm, self.dropout = layer_norm(d), dropout
 
     def forward(self, x: Tensor, change: Tensor) -> Tensor:
-        rate = self.dropout.p if self.dropout.training else 0
-        return add_and_norm(x, change, rate, self.norm)
+        return self.norm(x + self.dropout(change))
 
 
 class FeedForward(nn.Module):
@@ -76,4 +74,4 @@ class FeedForward(nn.Module):
         self.up, self.down = affine(d, 2 * d), affine(2 * d, d)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.down(linear_relu(x, self.up))
+        return self.down(nn.relu(self.up(x)))

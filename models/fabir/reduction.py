@@ -11,7 +11,6 @@ import numpy as np
 import nn
 from models.fabir.attention import Attention, join_heads, split_heads
 from models.fabir.config import HEADS, WIDTH, Config, affine
-from models.fabir.fused import linears
 from models.fabir.position import positions
 from models.fabir.processing import Exchange, Residual
 from nn import Tensor
@@ -58,7 +57,7 @@ class ReductionLayer(nn.Module):
         T = self.dropout(positions(omega, WIDTH))
         v_X, v_T = split_heads(self.attention.v(X)), split_heads(self.position_v(T))
         values = nn.concatenate([v_X, v_T], axis=3)  # (batch, tokens, H, 50 + 25)
-        q, k = linears(U, [self.attention.q, self.attention.k])
+        q, k = self.attention.q(U), self.attention.k(U)
         mixed = self.attention.mix(q, k, values, (mask, mask))
         cut = 2 * WIDTH // HEADS  # 50
         content, position = mixed[..., :cut], mixed[..., cut:]

@@ -1,31 +1,37 @@
-"""Count what one training step asks of a GPU. This needs no GPU: the stand-in for CuPy does the counting."""
+"""Count what one training step asks of a GPU. This needs no GPU: run it with tests/cuda-on-cpu/run."""
 
-import sys
-from unittest import mock
+from contextlib import contextmanager
 
 import nn
-from tests import strict_cupy
-from tests.benchmarks import workloads
-
-COUNTED = "launches", "uploads", "waits"
 
 
-def report(say):
-    counts = {"fabir": count(workloads.Fabir()), "ateam": count(workloads.Team())}
-    for name, found in counts.items():
-        say(f"{name}: " + ", ".join(f"{number:,} {what}" for what, number in found.items()))
-    return counts
+@contextmanager
+def counting():
+    """Gives a dict that is filled in after the block. A call is a kernel, a product in cuBLAS, a copy or a fill."""
+    import cuda_on_cpu
+
+    counted = {}
+    with cuda_on_cpu.counting() as found:
+        yield counted
+    counted["calls"] = sum(found[kind] for kind in ("launches", "blas", "device_copies", "memsets"))
+    counted["uploads"], counted["waits"] = found["uploads"], found["downloads"] + found["syncs"]
 
 
 def count(workload):
     """The second step, because the first one also sets up the optimiser and the tables that stay on the device."""
-    with mock.patch.dict(sys.modules, cupy=strict_cupy):
-        nn.use("cuda")
-    try:
-        step = workload.ours()
+    import cuda_on_cpu
+
+    nn.use("cuda")
+    step = workload.ours()
+    with cuda_on_cpu.dry():
         step()
-        with strict_cupy.counting() as traffic:
+        with counting() as counted:
             step()
-    finally:
-        nn.use("cpu")
-    return {name: getattr(traffic, name) for name in COUNTED}
+    return counted
+
+
+def report(workloads, say):
+    counts = {name: count(workload) for name, workload in workloads.items()}
+    for name, counted in counts.items():
+        say(f"{name}: " + ", ".join(f"{number:,} {what}" for what, number in counted.items()))
+    return counts

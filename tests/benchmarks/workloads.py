@@ -14,6 +14,7 @@ import numpy as np
 
 import nn
 from data.examples import Reading
+from lessons.examples import gpt
 from models.ateam import recipe as team_recipe
 from models.ateam.model import AttentionTeam, Batch
 from models.fabir import recipe as fabir_recipe
@@ -149,6 +150,45 @@ class Fabir:
         selector = n * 9 * (100 * 32 + 32 * 2)
         embedding = self.spellings * (100 * 100 + self.CHARACTERS * 5 * 8 * 100 + 4 * 200 * 200)
         return 6 * (embedding + self.batch * (reduction + 3 * layer(100) + selector))
+
+
+@dataclass(frozen=True)
+class Gpt:
+    """The GPT of lesson 16, unless another size is given."""
+
+    batch: int = 16
+    context: int = 48
+    width: int = 64
+    heads: int = 4
+    layers: int = 3
+    VOCABULARY = 96
+
+    def __str__(self):
+        return f"gpt: batch {self.batch}, context {self.context}, width {self.width}, {self.layers} layers"
+
+    @cached_property
+    def inputs(self):
+        """A text, and where each window starts."""
+        rng = np.random.default_rng(0)
+        return rng.integers(self.VOCABULARY, size=10_000), rng.integers(10_000 - self.context, size=self.batch)
+
+    def model(self):
+        nn.manual_seed(0)
+        return gpt.GPT(self.VOCABULARY, self.context, self.width, self.heads, self.layers)
+
+    def loss(self, model):
+        return gpt.next_token_loss(model, *self.inputs)
+
+    def ours(self):
+        model = self.model()
+        adamw = nn.AdamW(model.parameters(), RATE, (0.9, 0.99), weight_decay=0.1)
+        return lambda: gpt.step(model, adamw, *self.inputs).data
+
+    @property
+    def flops(self):
+        """With half of the scores, since the rest are masked."""
+        for_a_token = self.layers * (12 * self.width + self.context) * self.width + self.width * self.VOCABULARY
+        return 6 * self.batch * self.context * for_a_token
 
 
 class Op:

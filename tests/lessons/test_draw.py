@@ -2,6 +2,8 @@ import matplotlib.pyplot as plt
 import pytest
 from matplotlib.figure import Figure
 
+import nn
+
 
 @pytest.fixture
 def draw():
@@ -33,3 +35,31 @@ def test_alt_text_is_in_the_html_as_text(draw, monkeypatch):
     monkeypatch.setattr(plt, "gcf", Figure)
     draw.show('a < "b"')
     assert 'alt="a &lt; &quot;b&quot;"' in shown[0]["text/html"] and shown[0]["image/png"] in shown[0]["text/html"]
+
+
+def dead_model():
+    nn.manual_seed(0)
+    model = nn.Sequential(nn.Linear(2, 3), nn.ReLU(), nn.Linear(3, 1, bias=False), nn.BatchNorm2d(1))
+    model[0].bias.data -= 100
+    model.forward = model[:3]
+    model[3].bias.requires_grad = False
+    return model
+
+
+def remarks(ax):
+    return dict(zip((label.get_text() for label in ax.get_yticklabels()), (text.get_text() for text in ax.texts)))
+
+
+def test_the_graph_of_a_loss_names_its_ops_and_weights(draw):
+    ax, model = Figure().subplots(), dead_model()
+    draw.graph_of(model(nn.Tensor([[1, 2]])).sum(), model, ax)
+    assert {"0.weight\n(3, 2)", "relu\n(1, 3)", "sum\n()"} < {text.get_text() for text in ax.texts}
+
+
+def test_a_dead_layer_shows_in_the_activations_and_the_gradients(draw):
+    (one, other), model, x = Figure().subplots(2), dead_model(), nn.Tensor([[1, 2]])
+    draw.activations(model, x, ax=one)
+    assert remarks(one) == {"0 (Linear)": "", "1 (ReLU)": "all zero", "2 (Linear)": "all zero"}
+    model(x).backward()
+    draw.gradients(model, other)
+    assert list(remarks(other).values()) == ["all zero"] * 3 + ["no gradient", "frozen"]

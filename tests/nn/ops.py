@@ -10,15 +10,10 @@ from hypothesis.extra import numpy as arrays
 
 import nn
 from nn.batch_norm import batch_norm
+from nn.testing import Case, shapes, size
 from tests.nn import textbook
-from tests.nn.tester import Case, Op
+from tests.nn.tester import Op
 from tests.nn.textbook import each, reduction
-
-size = st.sampled_from([2, 3, 1, 4])  # Hypothesis favours the first, and a size of 1 hides most slips
-
-
-def shapes(fewest=0, most=3):
-    return st.lists(size, min_size=fewest, max_size=most).map(tuple)
 
 
 def axes(ndim):
@@ -193,9 +188,10 @@ def lookups(draw):
 
 
 @st.composite
-def attentions(draw):
+def attentions(draw, square=False):
     batches = draw(arrays.mutually_broadcastable_shapes(num_shapes=3, max_dims=2, max_side=3)).input_shapes
     queries, keys, d, width = (draw(size) for _ in range(4))
+    keys = queries if square else keys
     mask = draw(masks((*np.broadcast_shapes(*batches[:2]), queries, keys)))
     return Case((*batches[0], queries, d), (*batches[1], keys, d), (*batches[2], keys, width), mask=mask)
 
@@ -343,7 +339,6 @@ OPS = {
         flattenings(),
         lambda x, start: x.flatten(start),
     ),
-    "Tensor._astype": Op(lambda x: x._astype(np.float64)._astype(x.dtype), np.copy, one_input),
     "Tensor.__abs__": Op(abs, each(abs), one_input, abs),
     "Tensor.T": Op(lambda x: x.T, np.transpose, one_input, lambda x: x.permute(tuple(range(x.ndim))[::-1])),
     # PyTorch has no negative steps, and orders the axes otherwise when integers and arrays are mixed.
@@ -462,7 +457,7 @@ OPS = {
     "attention is_causal": Op(
         lambda q, k, v, mask: nn.attention(q, k, v, mask, is_causal=True),
         _causal(textbook.attention),
-        attentions(),
+        attentions(square=True),
         _causal(_torch_attention),
     ),
     "conv2d same": Op(nn.conv2d, textbook.same_size_conv2d, same_size_convolutions(), _functional("conv2d")),

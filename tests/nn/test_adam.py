@@ -5,9 +5,10 @@ from hypothesis import strategies as st
 
 import nn
 from nn.backend import to_device
+from nn.flat import FlatAdam
+from nn.testing import assert_close, shapes
 from tests.nn import textbook
-from tests.nn.ops import shapes
-from tests.nn.tester import assert_close, with_slip
+from tests.nn.tester import with_slip
 
 hyperparameters = st.fixed_dictionaries(
     {
@@ -48,9 +49,9 @@ def test_adam_follows_the_paper(device):
 @pytest.mark.parametrize(
     ("right", "wrong"),
     [
-        ("(1 - beta2**t)", "(1 - beta2)"),
-        ("(1 - beta1**t)", "(1 - beta1 ** (t + 1))"),
-        ("xp.sqrt(v_hat) + float(self.eps)", "xp.sqrt(v_hat + float(self.eps))"),
+        ("1 - beta2**t", "1 - beta2"),
+        ("1 - beta1**t", "1 - beta1 ** (t + 1)"),
+        ("xp.sqrt(v_hat) + eps", "xp.sqrt(v_hat + eps)"),
     ],
 )
 def test_a_slip_in_the_real_source_is_caught(right, wrong):
@@ -129,6 +130,57 @@ def test_the_learning_rate_can_change_between_steps():
     for optimiser.lr in (0.1, 0.01):  # noqa: B020
         optimiser.step()
     assert_close(p, 0.89)
+
+
+@pytest.mark.parametrize("Optimiser", [nn.SGD, nn.Adam, nn.AdamW, nn.Muon, FlatAdam])
+def test_a_step_with_no_gradient_is_refused_unless_all_weights_are_frozen(Optimiser):
+    p = leaf([[1]])
+    optimiser = Optimiser([p], lr=0.1)
+    p.sum().backward()
+    optimiser.zero_grad()
+    with pytest.raises(RuntimeError, match="no parameter has a gradient"):
+        optimiser.step()
+    p.sum().backward()
+    p.requires_grad = False
+    optimiser.step()
+    assert p.item() == 1
+
+
+@pytest.mark.parametrize(
+    ("Optimiser", "settings"),
+    [
+        (nn.SGD, {"momentum": 0.5, "weight_decay": 0.25}),
+        (nn.Adam, {"betas": (0.5, 0.75), "eps": 0.125}),
+        (nn.AdamW, {"weight_decay": 0.25}),
+        (nn.Muon, {"momentum": 0.5}),
+    ],
+)
+def test_the_settings_are_saved_with_the_state(Optimiser, settings, tmp_path):
+    saved, loaded = Optimiser([leaf([[1]])], 0.1, **settings), Optimiser([leaf([[1]])], 0.1)
+    saved.lr = 0.001
+    nn.save(saved.state_dict(), tmp_path / "state")
+    loaded.load_state_dict(nn.load(tmp_path / "state"))
+    assert {name: getattr(loaded, name) for name in ["lr", *settings]} == {"lr": 0.001} | settings
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_a_state_of_the_last_release_loads(frozen):
+    """It has no settings, and `parameters()` left frozen weights out."""
+    weights = [nn.Parameter([1, 2], requires_grad=False)] * frozen + [leaf([3])]
+    optimiser = nn.Adam(weights, lr=0.5)
+    optimiser.load_state_dict({"m.0": np.array([4.0]), "v.0": np.array([5.0]), "t": np.array([6])})
+    assert (optimiser.m[-1], optimiser.v[-1], optimiser.t, optimiser.lr) == (4, 5, [0] * frozen + [6], 0.5)
+
+
+@pytest.mark.parametrize("kernel", [1, 3])
+def test_muon_moves_a_convolutions_weight_as_one_matrix(kernel):
+    conv, x = nn.Conv2d(3, 4, kernel, bias=False), nn.Tensor(np.random.default_rng(0).standard_normal((2, 3, 4, 4)))
+    own, matrix = nn.Parameter(conv.weight), nn.Parameter(conv.weight.flatten(1))
+    for y in (conv(x), nn.conv2d(x, own), nn.conv2d(x, matrix.reshape(own.shape))):
+        (y * y).sum().backward()
+    nn.Muon([*conv.parameters(), own, matrix], lr=0.1).step()
+    for weight in (conv.weight, own):
+        assert_close(weight.flatten(1), matrix, 1e-5)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 import nn
 from tests.nn.ops import OPS
 
-NOT_OPS = {"clip_grad_norm_", "gradcheck", "load", "manual_seed", "record", "save", "use"}
+NOT_OPS = {"clip_grad_norm_", "detect_anomaly", "gradcheck", "load", "manual_seed", "record", "save", "use"}
 TAKE_ARRAYS = {"where": (0, 1), "mse_loss": (1,), "binary_cross_entropy_with_logits": (1,)}
 PUBLIC_OPS = [name for name in ["abs", *nn.__all__] if inspect.isfunction(getattr(nn, name)) and name not in NOT_OPS]
 LAYERS = {

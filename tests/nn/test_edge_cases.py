@@ -8,7 +8,7 @@ import pytest
 
 import nn
 from nn.backend import to_device, to_host
-from tests.nn.tester import assert_close
+from nn.testing import assert_close
 
 pytestmark = [pytest.mark.usefixtures("device"), pytest.mark.filterwarnings("error::RuntimeWarning")]
 

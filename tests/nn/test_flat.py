@@ -1,4 +1,4 @@
-"""The flat Adam and the flat clipping against their per-tensor twins."""
+"""The flat Adam and the stacked Muon against their per-tensor twins."""
 
 import copy
 import pickle
@@ -8,8 +8,8 @@ import pytest
 
 import nn
 from nn import flat
-from nn.backend import to_device, to_host
-from nn.rows import RowGradient, dense
+from nn.backend import to_device
+from nn.rows import RowGradient
 
 SHAPES = [(3, 4), (), (5,), (2, 3, 2), (6, 2)]
 
@@ -30,7 +30,6 @@ def give_gradients(parameters, seed, missing=()):
 
 
 def assert_same(one, other):
-    """The two forms order their arithmetic differently, so they may differ in the last bits."""
     for p, q in zip(one.parameters, other.parameters):
         np.testing.assert_allclose(p.numpy(), q.numpy(), rtol=2e-6, atol=1e-7, strict=True)
     state = other.state_dict()
@@ -45,7 +44,7 @@ def step(seed, *optimisers, missing=()):
         optimiser.step()
 
 
-@pytest.mark.parametrize("dtypes", [["float32"] * 5, ["float16", "float64", "float32", "float64", "float32"]])
+@pytest.mark.parametrize("dtypes", [["float32"] * 5, ["float32", "float64", "float32", "float64", "float32"]])
 def test_flat_adam_equals_adam(device, dtypes, monkeypatch):
     monkeypatch.setattr(flat, "chunks", lambda count, _: [slice(i, i + 7) for i in range(0, count, 7)])
     plain, fast = nn.Adam(weights(dtypes), 0.1), flat.FlatAdam(weights(dtypes), 0.1)
@@ -81,17 +80,6 @@ def test_a_graph_from_before_the_step_is_refused():
     step(1, fast)
     with pytest.raises(RuntimeError, match="changed an input"):
         loss.backward()
-
-
-@pytest.mark.parametrize("limit", [0.5, 100])
-def test_flat_clipping_equals_the_plain(device, limit):
-    plain, fast = weights(), weights()
-    for parameters, clip in ((plain, nn.clip_grad_norm_), (fast, flat.clip_flat)):
-        give_gradients(parameters, 0, missing=[2])
-        clip(parameters, limit)
-    assert fast[2].grad is None and isinstance(fast[-1].grad, RowGradient)
-    for i in (0, 1, 3, 4):
-        np.testing.assert_allclose(*(to_host(dense(p[i].grad)) for p in (fast, plain)), rtol=1e-6, strict=True)
 
 
 def test_muons_stack_equals_one_matrix_at_a_time(device):

@@ -1,6 +1,6 @@
 """What a user of NumPy or PyTorch would write gives the right result, or says why not.
 
-Every warning is an error here, so a test without `pytest.warns` also shows that there is none.
+Every warning is an error here: the engine has none.
 """
 
 import copy
@@ -9,6 +9,7 @@ import pickle
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -16,9 +17,9 @@ import pytest
 from matplotlib.figure import Figure
 
 import nn
-from nn import spellings
+from nn import checks
 from nn.backend import to_device, to_host
-from tests.nn.tester import assert_close
+from nn.testing import assert_close
 
 pytestmark = pytest.mark.filterwarnings("error")
 IN_PLACE = [operator.iadd, operator.isub, operator.imul, operator.itruediv, operator.ipow, operator.imatmul]
@@ -63,16 +64,18 @@ def test_under_no_grad_every_operator_changes_the_users_tensor_and_keeps_its_dty
 
 
 @pytest.mark.parametrize("change", IN_PLACE)
-def test_a_step_by_hand_while_recording_warns(change):
-    w = nn.Parameter([[2.0]])
-    with pytest.warns(UserWarning, match="did not change this weight.*no_grad") as caught:
-        change(w, [[3.0]]).backward()
-    assert w.item() == 2 and w.grad is not None and caught[0].filename == __file__
+def test_a_step_by_hand_while_recording_is_refused(change):
+    w, frozen = nn.Parameter([[2.0]]), nn.Parameter([[2.0]], requires_grad=False)
+    for weight, other in (w, [[3.0]]), (frozen, w):
+        with pytest.raises(RuntimeError, match="cannot change a weight.*no_grad"):
+            change(weight, other)
+        assert weight.item() == 2
 
 
-def test_a_step_of_another_shape_warns():
-    w = nn.Parameter([1, 2])
-    with nn.no_grad(), pytest.warns(UserWarning, match=r"result has shape \(2, 2\)"):
+@pytest.mark.parametrize("make", [nn.Parameter, nn.Tensor, lambda x: nn.Parameter(x) * 1])
+def test_a_change_of_shape_is_refused(make):
+    w = make([1, 2])
+    with nn.no_grad(), pytest.raises(ValueError, match=r"\(2,\) into \(2, 2\): write t = t - x"):
         w -= np.ones((2, 1))
 
 
@@ -85,35 +88,54 @@ def test_a_step_by_hand_before_backward_is_refused():
         y.backward()
 
 
-def test_a_sum_while_recording_leaves_its_start_alone():
-    x, zero = nn.Parameter([1, 2]), nn.Tensor(0)
-    for _ in range(2):
-        total = zero
-        for term in (x * 2, x * x):
-            total += term
-        total.sum().backward()
-    assert zero.item() == 0
-    assert_close(x.grad, [8, 12])
+def test_a_sum_while_recording_changes_the_tensor_and_has_the_gradient():
+    x, total = nn.Parameter([1, 2]), nn.Tensor(0)
+    alias = total
+    for term in (x * 2, x * x):
+        total += term.sum()
+    alias.backward()
+    assert alias.item() == 11
+    assert_close(x.grad, [4, 6])
 
 
-def test_a_forward_pass_with_plus_equals_is_the_same_under_no_grad():
-    def forward(x):
-        h, states = x * 1, []
-        for _ in range(3):
-            h += x
-            states.append(h)
-        return nn.stack(states)
+@pytest.mark.parametrize("name", ["log", "sqrt", "abs", "sin", "cos", "tanh", "relu", "gelu", "softmax", "clip"])
+@pytest.mark.parametrize("change", IN_PLACE)
+def test_a_residual_step_in_place_has_the_gradient_of_the_old_value(name, change):
+    def residual(w):
+        h = w * 1
+        assert change(h, getattr(nn, name)(h)) is h
+        return h
 
-    x = nn.Parameter(1)
-    assert_close(forward(x), [2, 3, 4])
-    assert_close(nn.no_grad()(forward)(x), [2, 3, 4])
+    nn.gradcheck(residual, nn.Parameter([[1.5, 2], [0.5, 3]]))
 
 
-def test_a_change_that_a_loop_keeps_losing_warns():
-    velocities = [nn.Tensor([1])]
-    with pytest.warns(UserWarning, match=r"t.data \*= array"):
-        for v in velocities * 2:
-            v *= 0.9
+@pytest.mark.parametrize("first", [nn.Tensor, lambda x: nn.Parameter(x) * 1])
+def test_a_backward_that_reads_an_input_after_it_was_changed_is_refused(first):
+    w, x = nn.Parameter(2), first(3)
+    y = nn.record(w.data * x.data, (w, x), lambda dy: (dy * x.data, dy * w.data))
+    x += 1
+    with pytest.raises(RuntimeError, match="was changed before the op's backward read it"):
+        y.backward()
+
+
+@pytest.mark.parametrize("change", IN_PLACE)
+def test_a_loop_changes_tensors_with_no_gradient(change):
+    velocities = [nn.Tensor([[2]]), nn.Tensor([[1]]) * 2, nn.Parameter([[2]], requires_grad=False)]
+    for v in velocities:
+        change(v, [[3]])
+    assert [v.item() for v in velocities] == pytest.approx([change(np.array([[2.0]]), [[3]]).item()] * 3)
+
+
+@pytest.mark.parametrize("part", [lambda t: t[0], lambda t: next(iter(t)), lambda t: t.T[0], nn.Tensor.flatten])
+def test_a_change_that_numpy_would_pass_on_to_the_whole_is_refused_while_that_exists(part):
+    whole = nn.Tensor([[1, 2]])
+    view = part(whole)
+    with pytest.raises(RuntimeError, match=r"would not reach the Tensor of shape \(1, 2\)"):
+        view *= 3
+    del whole
+    view = part(nn.Tensor([[1, 2]]))
+    view *= 3
+    assert view[0].item() == 3
 
 
 @pytest.mark.parametrize("step", ["data", "tensor", "clip by hand"])
@@ -164,17 +186,12 @@ def test_a_comparison_is_a_mask(device):
     assert_close(t[t > nn.Tensor(0.5)], [1, 1])
 
 
-def test_two_tensors_are_equal_only_if_they_are_one():
-    a, b, w = nn.Tensor([1, 2]), nn.Tensor([1, 2]), nn.Parameter([1, 2])
-    assert a in [b, None, w, a] and a not in [b, w] and [b, a].index(a) == 1
-    assert {a: 1, b: 2}[b] == 2 and len({a, b, a}) == 2
-    assert a == a and a != None and a != "text"  # noqa: E711
-    assert w != nn.Parameter([1, 3])
-    for one, other in [(a, b), (w * 1, a), (w, copy.copy(w))]:
-        with pytest.warns(UserWarning, match="a == b.data"):
-            assert (one == other) is False
-        with pytest.warns(UserWarning, match="a == b.data"):
-            assert (one != other) is True
+def test_two_tensors_are_compared_by_element_and_found_in_a_set_by_identity():
+    a, b, w = nn.Tensor([1, 2]), nn.Tensor([1, 3]), nn.Parameter([1, 2])
+    assert (a == b).tolist() == [True, False] and (a != b).tolist() == [False, True] and (a == w).all()
+    assert {a: 1, w: 2}[w] == 2 and len({a, w, a}) == 2 and a != None and a != "text"  # noqa: E711
+    with pytest.raises(ValueError, match="ambiguous"):
+        assert w in [a]
 
 
 # Python's other protocols
@@ -197,7 +214,11 @@ def test_a_tensor_as_a_sequence(device):
 
 def test_the_size_is_still_a_plain_number(device):
     x = nn.Tensor([1, 2])
-    assert x.size == 2 and (x.data / x.size).dtype == (x.size * x.data).dtype == (x / x.size).dtype == np.float32
+    assert (
+        type(x.size) is int
+        and nn.xp.zeros(x.size).shape == (2,)
+        and (x.data / x.size).dtype == (x.size * x.data).dtype == (x / x.size).dtype == np.float32
+    )
     assert (np.float32(1) / x.size).dtype == np.float32
 
 
@@ -210,13 +231,14 @@ def test_an_index_changed_before_backward_counts_with_its_old_value():
 
 
 @pytest.mark.parametrize("call", [nn.GRU(1, 1), lambda x: x.max(1)], ids=["gru", "max"])
-def test_unpacking_one_result_into_two_names_is_explained(call):
-    for batch in (1, 3):
-        with pytest.raises(ValueError, match="has one result"):
-            _, _ = call(nn.Parameter(np.ones((batch, 4, 1))))
-    with pytest.warns(UserWarning, match="has one result"):
-        _, _ = call(nn.Parameter(np.ones((2, 4, 1))))
-    assert len(list(call(nn.Parameter(np.ones((2, 4, 1)))))) == 2
+@pytest.mark.parametrize("batch", [1, 2, 3])
+@pytest.mark.parametrize("mode", [nullcontext, nn.no_grad])
+def test_unpacking_one_result_into_two_names_is_refused(call, batch, mode):
+    with mode():
+        result = call(nn.Parameter(np.ones((batch, 4, 1))))
+    with pytest.raises(TypeError, match="has one result"):
+        _, _ = result
+    assert len(list(result[:])) == batch
 
 
 # NumPy's functions
@@ -230,7 +252,7 @@ def test_unpacking_one_result_into_two_names_is_explained(call):
         (np.abs, "nn.abs"),
         (np.sum, "t.sum"),
         (np.mean, "t.mean"),
-        (np.linalg.norm, "^np.linalg.norm drops .* nn.sqrt"),
+        (np.linalg.norm, "^np.norm would drop .* nn.sqrt"),
         (np.transpose, "t.permute"),
         (np.add.reduce, "the ops of nn"),
         (lambda w: np.maximum(w, 0), "nn.relu"),
@@ -238,15 +260,17 @@ def test_unpacking_one_result_into_two_names_is_explained(call):
         (lambda w: np.where([True], w, 0), "nn.where"),
         (lambda w: np.clip(np.ones(1), a_min=w, a_max=9), "nn.clip"),
         (lambda w: operator.iadd(np.ones(1), w), "the ops of nn"),
+        (lambda w: np.ones(1).dot(w), "such as @"),
+        (np.array, r"\.numpy\(\)"),
+        (lambda w: np.full_like(np.ones(1), w), "the ops of nn"),
         (lambda w: np.mean([w, w]), "nn.stack"),
         (lambda w: np.sum([w[0], w[0]]), "nn.stack"),
     ],
 )
-def test_a_numpy_function_gives_the_value_and_warns_if_it_drops_a_gradient(function, advice, device):
+def test_a_numpy_function_gives_the_value_unless_it_would_drop_a_gradient(function, advice, device):
     w, expected = nn.Parameter([3]), function(np.array([3.0]))
-    with pytest.warns(UserWarning, match=advice) as caught:
-        assert_close(function(w), expected)
-    assert caught[0].filename == __file__
+    with pytest.raises(TypeError, match=advice):
+        function(w)
     assert_close(function(w.detach()), expected)
     with nn.no_grad():
         assert_close(function(w), expected)
@@ -269,18 +293,17 @@ def test_some_numpy_functions_keep_the_gradient(function, gradient):
     assert_close(w.grad, gradient)
 
 
-def test_reading_the_values_does_not_warn(device):
+def test_a_question_that_needs_no_gradient_is_answered(device):
     w = nn.Parameter([[1, 2]])
     assert np.allclose(w, [[1, 2]]) and np.isfinite(w).all() and np.argmax(w) == 1 and np.shape(w) == (1, 2)
-    assert np.zeros_like(w).tolist() == [[0, 0]] and np.array([w, w]).shape == (2, 1, 2)
-    np.testing.assert_allclose(w, [[1, 2]])
+    assert np.zeros_like(w).tolist() == [[0, 0]]
 
 
-def test_plotting_does_not_warn():
+def test_a_plot_takes_a_tensor_that_records_nothing():
     w = nn.Parameter([[1, 2]])
-    assert Figure().subplots().imshow(w).get_array().tolist() == [[1, 2]]
-    for values in (w[0], list(w[0])):
-        assert Figure().subplots().plot(values)[0].get_xydata().tolist() == [[0, 1], [1, 2]]
+    assert Figure().subplots().imshow(w.detach()).get_array().tolist() == [[1, 2]]
+    with pytest.raises(TypeError, match=r"\.numpy\(\)"):
+        Figure().subplots().imshow(w)
 
 
 @pytest.mark.parametrize(
@@ -298,9 +321,9 @@ def test_numpy_does_not_pretend_to_write_into_a_tensor(write):
 
 
 @pytest.mark.parametrize("wrap", [nn.Tensor, lambda w: nn.Tensor([w, w]), lambda w: w * [w]])
-def test_wrapping_a_tensor_again_warns(wrap):
+def test_wrapping_a_tensor_again_is_refused(wrap):
     w = nn.Parameter(2)
-    with pytest.warns(UserWarning, match="drops its gradient"):
+    with pytest.raises(TypeError, match="would drop the gradient"):
         wrap(w)
     wrap(w.detach())
     assert nn.Parameter(w * 2).item() == 4
@@ -322,14 +345,14 @@ def test_a_pickled_layer_learns_in_a_new_process():
 
 
 @pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
-def test_the_copy_of_a_weight_learns_alone_and_that_of_an_output_warns(duplicate):
+def test_the_copy_of_a_weight_learns_alone_and_that_of_an_output_is_refused(duplicate):
     w = nn.Parameter(2)
     twin = duplicate(w)
     (w * 3 + twin * 5).backward()
     assert (w.grad, twin.grad) == (3, 5)
     y = w * 2
-    with pytest.warns(UserWarning, match="no gradient"):
-        assert not duplicate(y).requires_grad
+    with pytest.raises(TypeError, match="a copy would drop the gradient"):
+        duplicate(y)
     y.backward()
     assert duplicate(y).item() == 4
 
@@ -362,56 +385,13 @@ def test_no_grad_covers_a_generator_but_not_its_caller_and_can_be_used_twice():
             assert not (w * 2).requires_grad
 
 
-# float16
+# Dtypes
 
 
-def halves(*shape, value=1):
-    return nn.Parameter(np.full(shape, value, np.float16))
-
-
-@pytest.mark.parametrize(
-    ("function", "expected"),
-    [
-        (lambda: halves(5000, 2).mean(0), [1, 1]),
-        (lambda: halves(70_000).mean(), 1),
-        (lambda: halves(5000, 2).sum(0), [5000, 5000]),
-        (lambda: nn.softmax(halves(4096, 2), axis=0)[0] * 4096, [1, 1]),
-        (lambda: nn.layer_norm(halves(2) * [300, -300], halves(2), halves(2, value=0)), [1, -1]),
-        (lambda: nn.mse_loss(halves(100) * (np.arange(100) == 0) * 300, np.zeros(100)), 900),
-    ],
-)
-def test_float16_does_not_overflow_or_stop_adding(function, expected, device):
-    y = function()
-    assert y.dtype == np.float16
-    assert_close(y, expected, 1e-3)
-
-
-@pytest.mark.parametrize(
-    ("use", "gradient"),
-    [
-        (lambda w: w + np.zeros((5000, 2)), 5000),
-        (lambda w: w[np.zeros(5000, int)], 5000),
-        (lambda w: nn.embedding(np.zeros(5000, int), w), 5000),
-        (lambda w: (w + np.zeros((4096, 2))).max(0), 1),
-    ],
-)
-def test_a_float16_gradient_does_not_stop_adding(use, gradient, device):
-    w = halves(1, 2)
-    y = use(w)
-    y.backward(np.ones(y.shape))
-    assert w.grad.dtype == np.float16
-    assert_close(w.grad, [[gradient] * 2], 1e-3)
-
-
-@pytest.mark.parametrize("Optimiser", [nn.SGD, nn.Adam, nn.AdamW, nn.Muon])
-def test_a_float16_step_is_the_float32_one(Optimiser, device):
-    narrow, wide = halves(1, 3), nn.Parameter([[1, 1, 1]])
-    for w in (narrow, wide):
-        w.backward([[0, 1e-3, 400]])
-        assert_close(nn.clip_grad_norm_([w], 300), 400)
-        Optimiser([w], lr=0.1).step()
-    assert narrow.dtype == np.float16
-    assert_close(narrow, wide, 1e-3)
+def test_float16_is_widened_as_it_enters(device):
+    halves = np.ones(5000, np.float16)
+    made = [nn.Tensor(halves), nn.Parameter(halves, dtype=np.float16), nn.record(to_device(halves), (), None)]
+    assert [(x.dtype, x.sum().item()) for x in made] == [(np.float32, 5000)] * 3
 
 
 def test_a_float64_gradient_does_not_widen_the_weight(device):
@@ -428,32 +408,29 @@ def two_layers():
     return nn.Sequential(unit_layer(), unit_layer())
 
 
-def test_frozen_weights_are_saved_and_loaded_and_may_be_missing(device):
-    source, target = two_layers(), two_layers()
-    for model in (source, target):
-        model[0].requires_grad_(False)
+def test_frozen_weights_are_saved_and_loaded(device):
+    source, target = two_layers(), two_layers().requires_grad_(False)
     source[0].weight.data += 4
-    target.load_state_dict(source.state_dict())
+    target.load_state_dict(source.requires_grad_(False).state_dict())
     assert target[0].weight.item() == 5 and not target[0].weight.requires_grad
-    target.load_state_dict({name: p.numpy() for name, p in two_layers().named_parameters() if name[0] == "1"})
-    assert target[0].weight.item() == 5
 
 
-def test_a_frozen_weight_has_no_place_in_an_optimisers_state():
+def test_loading_is_strict_unless_asked():
+    norm = nn.BatchNorm2d(1)
+    state = {"weight": [2], "bias": [3], "running_var": [4]}
+    for model, partial, missing in (two_layers().requires_grad_(False), {}, "0.bias"), (norm, state, "running_mean"):
+        with pytest.raises(ValueError, match=f"has {missing}: .* strict=False"):
+            model.load_state_dict(partial)
+    norm.load_state_dict(state | {"other": [5]}, strict=False)
+    assert [x.item() for x in norm.state_dict().values()] == [2, 3, 0, 4]
+
+
+def test_one_loop_freezes_and_another_thaws():
     model = two_layers()
-    model[0].requires_grad_(False)
-    assert nn.Adam(model.parameters()).state_dict().keys() == {"m.0", "m.1", "v.0", "v.1", "t"}
-
-
-def test_a_loop_that_cannot_thaw_warns_and_the_method_thaws():
-    model = two_layers()
-    for name, p in model.named_parameters():
-        p.requires_grad = name.startswith("1")
-    for module in (model, model[0]):
-        with pytest.warns(UserWarning, match=r"requires_grad_\(True\)"):
-            for p in module.parameters():
-                p.requires_grad = True
-    assert len(model.requires_grad_().parameters()) == 4
+    for wanted in (False, True):
+        for p in model.parameters():
+            p.requires_grad = wanted
+        assert [p.requires_grad for p in model.parameters()] == [wanted] * 4
 
 
 def test_freezing_for_a_moment_loses_no_gradient_and_hides_no_change():
@@ -498,21 +475,27 @@ def test_the_copy_of_a_module_saves_the_same_names(duplicate):
     assert vars(model).keys() == {"mean", "history", "last"}
 
 
-def test_a_constant_of_another_shape_is_kept_with_a_warning():
-    target = Centre(3)
-    with pytest.warns(UserWarning, match="mean is not loaded"):
-        target.load_state_dict(Centre(2).state_dict())
-    assert target.mean.shape == (3,)
+@pytest.mark.parametrize("strict", [True, False])
+def test_a_constant_of_another_shape_is_refused(strict):
+    with pytest.raises(ValueError, match="mean must have shape"):
+        Centre(3).load_state_dict(Centre(2).state_dict(), strict)
 
 
-def test_a_weight_that_is_the_output_of_an_op_warns():
+@pytest.mark.parametrize("mode", [nullcontext, nn.no_grad])
+@pytest.mark.parametrize("new", [lambda w: w * 0.1, nn.Tensor.detach, nn.Tensor.numpy])
+def test_only_a_weight_replaces_a_weight(new, mode):
     layer = unit_layer()
-    with nn.no_grad(), pytest.warns(UserWarning, match="Linear.weight is the output of an op"):
-        layer.weight = layer.weight * 0.1
-    layer = nn.Linear(1, 1, bias=False)
-    layer.bias = nn.Parameter([1]) * 0.01
-    with pytest.warns(UserWarning, match="Linear.bias is the output of an op"):
-        layer(nn.Tensor([1]))
+    with mode(), pytest.raises(TypeError, match="Linear.weight would never be trained"):
+        layer.weight = new(layer.weight)
+
+
+@pytest.mark.parametrize("use", [nn.Module.parameters, nn.Module.state_dict, lambda model: model(nn.Tensor([1]))])
+@pytest.mark.parametrize("hold", [lambda w: w, lambda w: [w]])
+def test_a_first_weight_that_is_the_output_of_an_op_is_refused(use, hold):
+    layer = unit_layer()
+    layer.w = hold(nn.Parameter([1]) * 0.1)
+    with pytest.raises(TypeError, match="Linear.w.* would never be trained"):
+        use(nn.Sequential(layer))
 
 
 # Spellings that are refused
@@ -525,7 +508,6 @@ def matrix():
 @pytest.mark.parametrize(
     ("call", "error", "ours"),
     [
-        (lambda x: x.size(0), TypeError, "t.shape"),
         (lambda x: x.sum(dim=0), TypeError, "axis="),
         (lambda x: x.mean(0, keepdim=True), TypeError, "keepdims="),
         (lambda x: x.argmax(dim=0), TypeError, "axis="),
@@ -564,10 +546,10 @@ def test_a_spelling_that_we_do_not_take_gets_one_line_with_ours(call, error, our
 @pytest.mark.parametrize(
     ("owner", "table"),
     [
-        (matrix(), spellings.TENSOR),
-        (nn, spellings.NN),
-        (nn.ReLU(), spellings.MODULE),
-        (nn.Adam([matrix()]), spellings.OPTIMISER),
+        (matrix(), checks.TENSOR),
+        (nn, checks.NN),
+        (nn.ReLU(), checks.MODULE),
+        (nn.Adam([matrix()]), checks.OPTIMISER),
     ],
 )
 def test_the_table_has_no_name_that_exists_and_other_names_get_the_usual_error(owner, table):

@@ -7,7 +7,7 @@ import pytest
 import safetensors.numpy
 
 import nn
-from tests.nn.tester import assert_close
+from nn.testing import assert_close
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -190,11 +190,9 @@ def test_any_array_comes_back_as_it_was(tmp_path, device):
     assert not loaded and [path.name for path in tmp_path.iterdir()] == ["state"]
 
 
-def safetensors_file(path, dtype="F32", **metadata):
-    header = json.dumps(
-        {"__metadata__": metadata, "w": {"dtype": dtype, "shape": [1], "data_offsets": [0, int(dtype[-2:]) // 8]}}
-    )
-    path.write_bytes(len(header).to_bytes(8, "little") + header.encode() + b"\x00\x00\x80\x3f"[-int(dtype[-2:]) // 8 :])
+def safetensors_file(path, dtype="F32", bits=32, **metadata):
+    header = json.dumps({"__metadata__": metadata, "w": {"dtype": dtype, "shape": [1], "data_offsets": [0, bits // 8]}})
+    path.write_bytes(len(header).to_bytes(8, "little") + header.encode() + b"\x00\x00\x80\x3f"[-bits // 8 :])
     return path
 
 
@@ -208,14 +206,20 @@ def test_a_file_has_a_version_and_a_plain_one_needs_none(tmp_path):
         nn.load(safetensors_file(tmp_path / "file", **{"nn.version": "2"}))
 
 
+def test_bfloat16_is_read_as_float32(tmp_path):
+    [weight] = nn.load(safetensors_file(tmp_path / "file", "BF16", bits=16)).values()
+    assert weight.dtype == np.float32 and weight.tolist() == [1]
+
+
 def test_a_file_that_cannot_be_read_is_named(tmp_path):
     whole = safetensors_file(tmp_path / "bad").read_bytes()
     for content in (b"", b"some text", whole[:-1]):
         (tmp_path / "bad").write_bytes(content)
         with pytest.raises(ValueError, match="bad is not a whole safetensors file"):
             nn.load(tmp_path / "bad")
+    safetensors_file(tmp_path / "bad", "F8_E4M3", bits=8)
     with pytest.raises(ValueError, match="bad has a dtype that NumPy lacks"):
-        nn.load(safetensors_file(tmp_path / "bad", "BF16"))
+        nn.load(tmp_path / "bad")
     with pytest.raises(FileNotFoundError, match="absent"):
         nn.load(tmp_path / "absent")
 

@@ -6,7 +6,7 @@ import pytest
 import nn
 from nn import init
 from nn.backend import seeded
-from tests.nn.tester import assert_close
+from nn.testing import assert_close
 
 
 class Model(nn.Module):
@@ -15,7 +15,6 @@ class Model(nn.Module):
         self.by_name = {"norm": nn.LayerNorm(2), "again": self.layers[0], "owner": self}
         self.tied = self.layers[0].weight
         self.constant = nn.Tensor([1])
-        self.last_output = self.tied * 2
 
 
 def test_parameters_are_found_once_wherever_they_are_held():

@@ -1,14 +1,19 @@
 """Every op goes through the tester, and the tester is shown to catch mistakes."""
 
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
 
 import nn
+from nn.testing import Case, Op, check, shapes
 from tests.nn.ops import OPS, as_gru_op
-from tests.nn.tester import check, check_against_peer, recorded_ops, with_slip
+from tests.nn.tester import check_against_peer, recorded_ops, with_slip
 
 INTRICATE = {"gru", "attention", "conv2d", "softmax", "Tensor.__matmul__", "Tensor.__getitem__ integers"}
 
@@ -24,10 +29,27 @@ def test_op_agrees_with_pytorch(name):
     check_against_peer(OPS[name], pytest.importorskip("torch"))
 
 
+@pytest.mark.parametrize("is_causal", [False, True])
+def test_attention_in_blocks_equals_the_plain_form(is_causal, monkeypatch):
+    module = sys.modules["nn.attention"]
+    monkeypatch.setattr(module, "_BLOCK", 3)
+    monkeypatch.setattr(module, "chunks", lambda count, _: [slice(i, i + 2) for i in range(0, count, 2)])
+
+    @st.composite
+    def cases(draw):
+        batch, (D, D_v), keys = draw(shapes(1, 2)), draw(shapes(2, 2)), draw(st.integers(1, 8))
+        return Case((*batch, keys if is_causal else 5, D), (*batch, keys, D), (*batch, keys, D_v))
+
+    def plain(*qkv):
+        return nn.attention(*map(nn.Tensor, qkv), mask=True, is_causal=is_causal).numpy()
+
+    check(Op(lambda *qkv: module._in_blocks(*qkv, is_causal), plain, cases()))
+
+
 def test_every_op_has_an_entry():
     found = recorded_ops(Path(nn.__file__).parent)
     assert {"gru", "Tensor.T"} <= found
-    assert not found - {name.split()[0] for name in OPS}, "add these to tests/nn/ops.py"
+    assert not found - {"both_passes", "_in_blocks"} - {name.split()[0] for name in OPS}, "add these to tests/nn/ops.py"
 
 
 def test_a_new_op_is_discovered(tmp_path):
@@ -41,9 +63,9 @@ def test_a_new_op_is_discovered(tmp_path):
 
 
 SLIPS = {
-    "gru forgets the reset gate in dW": ("gru", "(h, h, rh)", "(h, h, h)", "gradient"),
-    "gru forgets a transpose": ("gru", "da_h @ W_h[2]", "da_h @ W_hT[2]", "gradient"),
-    "gru resets after the product": ("gru", "rh @ W_hT[2]", "r * (h @ W_hT[2])", "value"),
+    "gru forgets the reset gate in dW": ("gru", "da_T[2] @ rh", "da_T[2] @ h", "gradient"),
+    "gru forgets a transpose": ("gru", "da_h @ W[2]", "da_h @ W[2].swapaxes(1, 2)", "gradient"),
+    "gru resets after the product": ("gru", "rh @ W_T[2]", "r * (h @ W_T[2])", "value"),
     "gru leaves dh0 sorted": ("gru", "order, h0.shape", "xp.arange(batch), h0.shape", "gradient of input 4"),
     "attention forgets the scale in dQ": ("attention", "dS @ K * scale", "dS @ K", "gradient of input 0"),
     "attention scales by v's width": ("attention", "sqrt(q.shape[-1])", "sqrt(v.shape[-1])", "value"),
@@ -89,7 +111,7 @@ def _assumes_one_block(x):
         (lambda x: nn.record(x.data * np.float64(-1), (x,), lambda dy: (-dy,)), "value is float64"),
         (lambda x: nn.record(x.data, (x,), lambda dy: (dy,)), "the value"),  # a backward that matches a wrong forward
         (lambda x: nn.record(-x.data, (x,), lambda dy: (dy * np.nan,)), "gradient"),
-        (lambda x: nn.record(-x.data, (x,), lambda dy: (None,)), "missing"),
+        (lambda x: nn.record(-x.data, (x,), lambda dy: (None,)), "no gradient"),
     ],
 )
 def test_bad_habits_are_caught(negate, complaint):
@@ -106,6 +128,30 @@ def test_a_mask_read_again_in_the_backward_pass_is_caught():
         check(replace(OPS["softmax"], function=softmax), shrink=False)
 
 
-def test_a_wait_for_the_device_is_caught(stand_in):
-    with pytest.raises(AssertionError, match="waits for the device"):
-        check(replace(OPS["Tensor.__neg__"], function=lambda x: -x if x.data.sum() else x), shrink=False)
+def test_a_slip_that_shows_only_at_a_saturated_gate_in_float32_is_caught_and_shrunk():
+    def sigmoid(x):
+        e = np.exp(-x.data)
+        return nn.record(1 / (1 + e), (x,), lambda dy: (dy * e / (1 + e) ** 2,))  # ∞ / ∞
+
+    with pytest.raises(AssertionError, match="float32 gradient of input 0 is .*.*nan") as caught:
+        check(Op(sigmoid))
+    assert "case=Case((2,))" in "".join(caught.value.__notes__)
+
+
+def test_an_op_needs_no_reference_and_the_engine_needs_no_hypothesis():
+    check(Op(nn.sigmoid, cases=st.builds(Case, shapes(1, 2))), examples=5)
+    subprocess.run([sys.executable, "-c", "import sys; sys.modules['hypothesis'] = None; import nn"], check=True)
+
+
+@pytest.mark.parametrize("name", [name for name, op in OPS.items() if not op.may_wait])
+def test_an_op_never_waits_for_the_gpu(name, calls):
+    @settings(max_examples=3, phases=[Phase.generate])
+    @given(OPS[name].cases)
+    def run(case):
+        xs = [nn.Parameter(np.ones(shape, np.float32)) for shape in case.shapes]
+        with calls() as counted:
+            y = OPS[name].function(*xs, **case.options)
+            y.backward(nn.xp.ones(y.shape, y.dtype))
+        assert counted["waits"] == 0
+
+    run()

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import nn
-from tests.nn.tester import assert_close
+from nn.testing import assert_close
 
 torch = pytest.importorskip("torch")
 F = torch.nn.functional

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import nn
-from tests.nn.tester import assert_close
+from nn.testing import assert_close
 
 
 def leaf(values):
@@ -27,10 +27,11 @@ def ones(*shape):
         (np.arange(2), np.float32),
         (np.array([True]), np.float32),
         (np.ones(2), np.float64),
+        (np.ones(2, np.float16), np.float32),
         (np.float64(2), np.float64),
     ],
 )
-def test_a_float_array_keeps_its_dtype_and_the_rest_become_float32(data, dtype, device):
+def test_a_float64_array_keeps_its_dtype_and_the_rest_become_float32(data, dtype, device):
     x = nn.Tensor(data)
     assert isinstance(x.data, nn.xp.ndarray)
     assert (x.dtype, nn.Tensor(x).dtype, x.requires_grad, x.grad) == (dtype, dtype, False, None)
@@ -40,7 +41,7 @@ def test_a_float_array_keeps_its_dtype_and_the_rest_become_float32(data, dtype, 
 def test_values_are_copied_on_the_way_in_and_out(device):
     values = np.ones(2)
     x = leaf(values)
-    values[0] = x.numpy()[0] = np.asarray(x)[0] = x.detach().data[0] = 9
+    values[0] = x.numpy()[0] = np.asarray(x.detach())[0] = x.detach().data[0] = 9
     assert_close(x, [1, 1])
     assert not x.detach().requires_grad
 
@@ -174,6 +175,49 @@ def test_a_faulty_backward_is_named(backward, error, message):
     assert "the backward of " in str(caught.value)
 
 
+def test_the_mask_that_is_causal_names_suits_a_cache():
+    keys, values = ones(3, 1), leaf([[1], [2], [3]])
+    assert_close(nn.attention(ones(1, 1), keys, values, mask=np.tri(1, 3, 2, dtype=bool)), [[2]])
+
+
+@pytest.mark.parametrize("values", [np.array([[1, 2]]), [[1, 2]], np.array([[1, 2]], np.float16), nn.Tensor([[1, 2]])])
+def test_any_values_given_as_data_become_floats(values):
+    layer = nn.Linear(2, 1)
+    layer.weight.data = values
+    layer(nn.Tensor([0.5, 0.75])).backward()
+    assert layer.weight.dtype == np.float32 and layer.weight.grad.tolist() == [[0.5, 0.75]]
+
+
+def test_a_long_sum_keeps_its_digits():
+    """NumPy adds along the first axes one term at a time, which gives 0.819 for the first of these."""
+    assert_close(nn.Tensor(np.ones((20_000, 32, 32, 3), "f")).mean((0, 1, 2)), [1, 1, 1])
+    tenths, bias, norm = nn.Tensor(np.full((10**6, 2), 0.1, "f")), ones(2), nn.BatchNorm2d(2, momentum=1)
+    ((tenths + bias) * 0.1).sum().backward()
+    norm(tenths[:, :, None, None])
+    for found in (tenths.sum(0), bias.grad, norm.running_mean * 1e6, nn.softmax(tenths, 0)[0] * 1e11):
+        assert_close(found, [1e5, 1e5])
+
+
+@pytest.mark.parametrize(
+    ("function", "shapes"),
+    [
+        (nn.linear, [(2, 2), (2, 2)]),
+        (nn.conv2d, [(1, 1, 3, 3), (1, 1, 2, 2)]),
+        (nn.gru, [(1, 2, 2), (3, 1, 2, 2), (3, 1, 2, 2), (3, 1, 2)]),
+        (nn.Tensor.__matmul__, [(2, 2), (2, 2)]),
+        (nn.Tensor.__mul__, [(2,), (2,)]),
+        (nn.layer_norm, [(2, 2), (2,), (2,)]),
+    ],
+)
+def test_a_frozen_weights_gradient_is_not_computed(function, shapes):
+    x, *weights = (ones(*shape) for shape in shapes)
+    for weight in weights:
+        weight.requires_grad = False
+    y = function(x, *weights)
+    dx, *dweights = y._node.backward(np.ones(y.shape, np.float32))
+    assert dx is not None and all(dW is None for dW in dweights[: len(weights)])
+
+
 def gru(x, *more):
     return nn.gru(x, ones(3, 1, 2, 4), ones(3, 1, 2, 2), ones(3, 1, 2), *more)
 
@@ -181,10 +225,14 @@ def gru(x, *more):
 MISTAKES = [
     (lambda: nn.Tensor(1).backward(), RuntimeError, "nothing to differentiate"),
     (lambda: ones(2).backward(), ValueError, "needs an upstream"),
-    (lambda: ones(2).backward(1), ValueError, "upstream gradient has shape"),
+    (lambda: ones(2).backward(1), ValueError, "upstream gradient must have shape"),
     (lambda: ones(2) + None, TypeError, "holds floats, not None"),
     (lambda: nn.Tensor([1], dtype=np.int64), TypeError, "holds floats, not int64"),
-    (lambda: nn.record(nn.xp.ones(1), (np.ones(1),), None), TypeError, "are Tensors"),
+    (lambda: nn.record(nn.xp.ones(1), (np.ones(1),), None), TypeError, "must be a Tensor"),
+    (lambda: nn.record((nn.xp.ones(1), nn.xp.ones(1)), (ones(1),), None), TypeError, "one output.*stack"),
+    (lambda: nn.Tensor([1, None]), TypeError, "floats, not None"),
+    (lambda: nn.Tensor(np.array([1j])), TypeError, "floats, not 1j"),
+    (lambda: nn.attention(ones(1, 1), ones(3, 1), ones(3, 1), is_causal=True), ValueError, r"np.tri\(1, 3, 2, dtype"),
     (lambda: ones(2)[[2]], IndexError, "out of bounds"),
     (lambda: ones(2, 2)[:, np.array([-3])], IndexError, "out of bounds"),
     (lambda: nn.embedding([2], ones(2, 3)), ValueError, "ids must lie in 0 to 1, but one is 2"),

@@ -76,7 +76,7 @@ def test_fused_equals_plain(device, call, chunk):
 def test_the_banded_form_equals_plain(call, block):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(conv_attention, "BANDED", range(100))
-        patch.setattr("models.fabir.fused._BLOCK", block)
+        patch.setattr("models.fabir.banded._BLOCK", block)
         for found, expected in zip(value_and_gradients(fused, *call), value_and_gradients(plain, *call), strict=True):
             np.testing.assert_allclose(found, expected, atol=1e-11, strict=True)
 

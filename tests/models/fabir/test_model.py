@@ -99,13 +99,14 @@ def test_each_question_word_shares_out_one_unit_of_attention(by_columns):
     """Without column-wise attention, it is each passage word that does."""
     model, batch = shaken(samples.model(column_attention=by_columns)), samples.batch()
     blocks = [layer.exchange.cross for layer in (model.reduction, *model.layers)]
+    seen = []
     for block in blocks:
-        block.seen = []
+        block.register_forward_hook(lambda block, inputs, _: seen.append(block.weights(*inputs).numpy()))
     model(batch)
     axis, real = (2, batch.question_mask) if by_columns else (3, batch.passage_mask)
     padding = ~(batch.passage_mask[:, None, :, None] & batch.question_mask[:, None, None, :])
-    for block in blocks:
-        [A] = block.seen
+    assert len(seen) == 4
+    for A in seen:
         np.testing.assert_allclose(A.sum(axis), np.stack([real] * 4, 1))
         assert not (A * padding).any()
 
