@@ -51,7 +51,7 @@ def floats(values: Any, dtype: Any = None) -> Array:
         dtype = np.float64 if getattr(values, "dtype", None) == "f8" else np.float32
     if np.dtype(dtype).kind != "f":
         raise TypeError(f"a Tensor holds floats, not {np.dtype(dtype)}")
-    array = values if isinstance(values, Real | xp.ndarray) else np.asarray(values)
+    array: Any = values if isinstance(values, Real | xp.ndarray) else np.asarray(values)
     if getattr(array, "dtype", np.dtype("f")).kind in "cO":
         # NumPy would turn None into NaN, and a complex number into its real part.
         for value in (x for x in array.flat if not isinstance(x, Real)):

@@ -61,7 +61,8 @@ def test_the_public_names():
     names = """
         Adam AdamW BatchNorm2d Conv2d Dropout Embedding Flatten GELU GRU LayerNorm Linear MaxPool2d Module Muon
         Parameter ReLU SGD Sequential Tensor attention avg_pool2d binary_cross_entropy_with_logits clip
-        clip_grad_norm_ concatenate conv2d cos cross_entropy detect_anomaly dropout embedding exp gelu gradcheck gru layer_norm
+        clip_grad_norm_ concatenate conv2d cos cross_entropy detect_anomaly dropout embedding exp gelu
+        gradcheck gru layer_norm
         linear load log log_softmax manual_seed max_pool2d mse_loss no_grad record relu save sigmoid sin softmax sqrt
         stack tanh use where xp
     """
