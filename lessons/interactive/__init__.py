@@ -5,6 +5,7 @@ Each is a small web page: NAME.html and NAME.js, with common.css and common.js.
 
 import html
 import json
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -49,14 +50,14 @@ def reader_attention(reader: "Reader", question: str, passage: str) -> None:
     answer = reader.ask(question, passage)
     inputs = reader.prepare([Reading("", passage, question, (), 0)])
     seen: list[np.ndarray] = []  # for each layer: (1, heads, passage tokens, question tokens)
-    try:
+
+    def keep_weights(block: Any, inputs: tuple, _: nn.Tensor) -> None:
+        seen.append(block.weights(*inputs).numpy())
+
+    with ExitStack() as hooks, nn.no_grad():
         for block in blocks:
-            block.seen = seen
-        with nn.no_grad():
-            reader.model(inputs.batch(np.arange(1)))
-    finally:
-        for block in blocks:
-            block.seen = None
+            hooks.enter_context(block.register_forward_hook(keep_weights))
+        reader.model(inputs.batch(np.arange(1)))
 
     starts, ends = inputs.tokens.offsets(0).T.tolist()
     data = {

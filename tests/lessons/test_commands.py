@@ -29,7 +29,7 @@ def targets(path):
 
 
 def broken_links(folder):
-    pages = [*folder.glob("*.ipynb"), *folder.rglob("*.md")]
+    pages = [*folder.glob("*.ipynb"), *folder.glob("*.md"), *folder.glob("docs/*.md"), *folder.glob("source/**/*.md")]
     return [(page.name, target) for page in pages for target in targets(page) if not (page.parent / target).is_file()]
 
 

@@ -1,9 +1,11 @@
 """The GPT of lessons 16 and 17. The `transformers` library is the oracle for GPT-2."""
 
 import json
+import os
 import random
 import re
 import shutil
+import subprocess
 import sys
 import time
 import tracemalloc
@@ -143,6 +145,22 @@ def test_the_example_trains_on_any_text(tmp_path, monkeypatch, capsys):
     assert "has 10 characters" in capsys.readouterr().err
 
 
+def test_the_example_prints_russian_into_a_file_of_another_code_page(tmp_path):
+    (tmp_path / "book.txt").write_text("Привет, мир!\n" * 200, "utf-8")
+    command = [sys.executable, "-m", "lessons.examples.gpt", tmp_path / "book.txt", "--steps", "1", "--device", "cpu"]
+    printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"}).decode()
+    assert re.search("[а-я]", printed) and "held-out bits" in printed
+
+
+def test_the_held_out_loss_never_holds_the_logits_of_the_whole_text():
+    model, ids = gpt.GPT(vocabulary=4500, context=48, width=8, heads=2, layers=1), np.arange(2000)
+    tracemalloc.start()
+    bits = gpt.held_out_bits(model, ids)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert bits == pytest.approx(np.log2(4500), abs=0.2) and peak < 2000 * 4500 * 4 / 4
+
+
 def test_the_pytorch_listing_of_lesson_17_is_the_same_model(model):
     torch = pytest.importorskip("torch")
     text = "\n".join(cell.source for cell in read(sources()["17_gpt2"]) if cell.cell_type == "markdown")
@@ -231,6 +249,15 @@ def test_another_kind_of_checkpoint_is_refused_with_the_reason(folder, name, con
     (folder / name).write_text(content) if content else (folder / name).unlink()
     with pytest.raises(InputError, match=re.escape(cause)):
         checkpoint.load(folder)
+
+
+def test_a_checkpoint_in_bfloat16(folder):
+    torch = pytest.importorskip("torch")
+    from safetensors.torch import save_file
+
+    weights = {name: torch.tensor(array).bfloat16() for name, array in nn.load(folder / "model.safetensors").items()}
+    save_file(weights, folder / "model.safetensors")
+    np.testing.assert_array_equal(checkpoint.load(folder)[0].tokens.weight.data, weights["wte.weight"].float())
 
 
 @pytest.fixture(scope="module")

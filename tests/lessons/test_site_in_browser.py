@@ -1,6 +1,5 @@
 """The built site, served under a sub-path, in Chromium."""
 
-import ast
 import os
 import re
 import subprocess
@@ -27,7 +26,7 @@ PAGES = [
     *["nn/gru.py", "tests/models/fabir/test_conv_attention.py"],  # all the pages of source are alike
 ]
 TARGET_STARTS_IN_VIEW = """() => {
-  const top = document.querySelector(":target").getBoundingClientRect().top;
+  const top = document.querySelector(":target")?.getBoundingClientRect().top;
   return 0 < top && top < innerHeight;
 }"""
 
@@ -164,15 +163,19 @@ def test_search_puts_a_terms_own_lesson_first_and_shows_no_tex(site, visit):
     assert "\\sum" in html and "softmax" in prose and not re.findall(r"\\[([]|\\sum", prose)
 
 
-def test_an_equation_leads_to_the_lines_of_its_code_and_its_test(site, visit):
-    assert all("#" in tag["href"] for tag in tags(site / "docs/equations.html") if ".py.html" in tag.get("href", ""))
-    for name, file in [("smoothed", "models/fabir/spans.py"), ("test_f1", "tests/data/test_squad.py")]:
-        page = visit("docs/equations")
-        page.get_by_role("link", name=name, exact=True).first.click()
-        page.wait_for_url(f"**/{file}.html#{name}")
-        [function] = [node for node in ast.parse((ROOT / file).read_bytes()).body if getattr(node, "name", "") == name]
-        assert ast.dump(ast.parse(page.locator(":target").text_content()).body[0]) == ast.dump(function)
+def test_an_equation_leads_to_its_own_line_its_own_case_and_its_heading_in_a_lesson(site, visit):
+    def follow(start, link):
+        page = visit(start)
+        page.locator("tr", has_text="r = σ(W_r [h, x])").get_by_role("link", name=link, exact=True).click()
         page.wait_for_function(TARGET_STARTS_IN_VIEW)  # the theme scrolls smoothly, so it takes a moment
+        return page.locator(":target").text_content().strip()
+
+    [line] = follow("docs/models", "gates.r").splitlines()
+    assert line.startswith("r = ") and line.endswith("# r = σ(W_r [h, x])")
+    assert follow("docs/models", "8").startswith("The GRU")
+    case = follow("lessons/08_gru", "OPS.gru")  # a lesson ends with its own rows
+    assert case.startswith('"gru": Op(') and "textbook.gru" in case and case.endswith("),")
+    assert all("#" in tag["href"] for tag in tags(site / "docs/models.html") if "/nn/gru.py" in tag.get("href", ""))
 
 
 def test_a_lesson_opens_one_solution_on_request_and_can_be_downloaded(visit):

@@ -41,8 +41,8 @@ def collect() -> dict[str, bytes]:
             continue
         text, linked = _relink(_markdown(path), path)
         wanted += sorted(linked - set(wanted))
-        if path not in in_menu:  # searching the tests too would bury the lessons in the results
-            no_search = "nosearch: true\n" if path.is_relative_to(ROOT / "tests") else ""
+        if path not in in_menu:  # searching the tests and the lessons' sources too would bury the lessons
+            no_search = "nosearch: true\n" if _name(path).startswith(("tests/", "lessons/source/")) else ""
             text = f"---\norphan: true\n{no_search}---\n{text}"
         files[f"{_page(path)}.md"] = text.encode()
     for caption, paths in menu.items():

@@ -25,8 +25,8 @@ def definitions(path: Path) -> dict[str, tuple[int, int]]:
             names = [part.id for part in getattr(node.targets[0], "elts", node.targets) if isinstance(part, ast.Name)]
         elif isinstance(node, ast.Dict):
             for key, value in zip(node.keys, node.values):
-                if isinstance(key, ast.Constant) and str(key.value).isidentifier():
-                    found.setdefault(f"{prefix}{key.value!s}", (key.lineno, value.end_lineno or key.lineno))
+                if isinstance(key, ast.Constant) and (entry := str(key.value).replace(" ", "_")).isidentifier():
+                    found.setdefault(prefix + entry, (key.lineno, value.end_lineno or key.lineno))
         for name in names:
             first = min(part.lineno for part in [node, *getattr(node, "decorator_list", ())])
             found.setdefault(prefix + name, (first, node.end_lineno))
