@@ -678,7 +678,8 @@ try_it(M + M.T, N + N.T)
 #
 # Open `my_engine.py`, and write `unbroadcast` and the three ops `add`, `multiply` and `matmul`. Each op there calls
 # `unbroadcast` itself. Try to derive each backward function with the four steps, before you look at this lesson again.
-# Save the file, and run the next cell to check it.
+# The file's class `Tensor` builds `sum`, `mean`, `-x`, `x ** n` and division for you. Save the file, and run the next
+# cell to check it.
 
 # %%
 lessons.check_engine(3)

@@ -778,6 +778,7 @@ draw.show(
 # two cells again. For a person, that change reverses both answers.
 #
 # ## The paper's claims on the real data
+#
 # So far we have trained only on generated tasks. The paper uses two real data sets.
 #
 # - **The Stanford Sentiment Treebank (SST)** has 11,855 sentences from film reviews. A *treebank* stores each sentence
