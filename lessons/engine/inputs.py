@@ -1,14 +1,9 @@
 """Random inputs for the pieces. Shapes are small and numbers are short, so that a student can follow them on paper."""
 
-from collections.abc import Callable
-from typing import TypeAlias
-
 import numpy as np
 from numpy.random import Generator
 
 from nn.backend import Array
-
-Inputs: TypeAlias = Callable[[Generator], tuple]
 
 
 def numbers(rng: Generator, *shape: int | np.integer) -> Array:
@@ -20,13 +15,16 @@ def sizes(rng: Generator, axes: int | np.integer, least: int = 1) -> tuple[int, 
     return tuple(rng.integers(least, 4, axes).tolist())
 
 
-def one(axes: int, scale: float = 1) -> Inputs:
-    """One array with that many axes. The last has at least two elements."""
-    return lambda rng: (scale * numbers(rng, *sizes(rng, axes - 1), *sizes(rng, 1, least=2)),)
+def one(rng: Generator, axes: int = 1, scale: float = 1, first: float | None = None) -> tuple:
+    """One array with that many axes. The last has at least two elements, and may start with the value `first`."""
+    x = scale * numbers(rng, *sizes(rng, axes - 1), *sizes(rng, 1, least=2))
+    if first is not None:
+        x[..., 0] = first
+    return (x,)
 
 
-def program(*texts: str) -> Inputs:
-    return lambda rng: (str(rng.choice(texts)), numbers(rng, 2), numbers(rng, 2), numbers(rng, 2))
+def program(rng: Generator, texts: list[str]) -> tuple:
+    return str(rng.choice(texts)), numbers(rng, 2), numbers(rng, 2), numbers(rng, 2)
 
 
 def random_program(rng: Generator) -> tuple:
@@ -34,7 +32,7 @@ def random_program(rng: Generator) -> tuple:
     for name in "cdefgh"[: rng.integers(2, 7)]:
         lines.append(f"{name} = {rng.choice(names)} {rng.choice(['+', '*'])} {rng.choice(names)}")
         names.append(name)
-    return program("; ".join([*lines, f"y = {names[-1]} * a + b"]))(rng)
+    return program(rng, ["; ".join([*lines, f"y = {names[-1]} * a + b"])])
 
 
 def _broadcast_from(rng: Generator, shape: tuple[int, ...], added: bool, stretched: bool) -> tuple[int, ...]:
@@ -43,48 +41,26 @@ def _broadcast_from(rng: Generator, shape: tuple[int, ...], added: bool, stretch
     return tuple(1 if stretched and rng.random() < 0.5 else size for size in kept)
 
 
-def broadcast_gradient(added: bool, stretched: bool) -> Inputs:
-    def inputs(rng: Generator) -> tuple:
-        shape = sizes(rng, rng.integers(1, 4), least=1 if stretched else 2)
-        return numbers(rng, *shape), _broadcast_from(rng, shape, added, stretched)
-
-    return inputs
+def broadcast_gradient(rng: Generator, added: bool = False, stretched: bool = False) -> tuple:
+    shape = sizes(rng, rng.integers(1, 4), least=1 if stretched else 2)
+    return numbers(rng, *shape), _broadcast_from(rng, shape, added, stretched)
 
 
-def pair(broadcast: bool) -> Inputs:
-    def inputs(rng: Generator) -> tuple:
-        shape = sizes(rng, rng.integers(1, 4))
-        shapes = [_broadcast_from(rng, shape, broadcast and rng.random() < 0.4, broadcast) for _ in "ab"]
-        return tuple(numbers(rng, *each) for each in shapes)
-
-    return inputs
+def pair(rng: Generator, broadcast: bool = False) -> tuple:
+    shape = sizes(rng, rng.integers(1, 4))
+    shapes = [_broadcast_from(rng, shape, broadcast and rng.random() < 0.4, broadcast) for _ in "ab"]
+    return tuple(numbers(rng, *each) for each in shapes)
 
 
-def matrices(axes: int, broadcast: bool = False) -> Inputs:
-    def inputs(rng: Generator) -> tuple:
-        (n, k, m), batch = sizes(rng, 3), sizes(rng, axes - 2, least=2)
-        a, b = (_broadcast_from(rng, batch, broadcast and rng.random() < 0.4, broadcast) for _ in "ab")
-        return numbers(rng, *a, n, k), numbers(rng, *b, k, m)
-
-    return inputs
+def matrices(rng: Generator, axes: int = 2, broadcast: bool = False) -> tuple:
+    (n, k, m), batch = sizes(rng, 3), sizes(rng, axes - 2, least=2)
+    a, b = (_broadcast_from(rng, batch, broadcast and rng.random() < 0.4, broadcast) for _ in "ab")
+    return numbers(rng, *a, n, k), numbers(rng, *b, k, m)
 
 
-def with_minus_infinity(rng: Generator) -> tuple:
-    [x] = one(2)(rng)
-    x[:, 0] = -np.inf
-    return (x,)
-
-
-def with_a_zero(rng: Generator) -> tuple:
-    return (np.append(numbers(rng, 1), 0),)
-
-
-def logits(most_rows: int, scale: float = 1) -> Inputs:
-    def inputs(rng: Generator) -> tuple:
-        batch, classes = rng.integers(1, most_rows + 1), rng.integers(2, 4)
-        return scale * numbers(rng, batch, classes), rng.integers(0, classes, batch)
-
-    return inputs
+def logits(rng: Generator, most_rows: int = 1, scale: float = 1) -> tuple:
+    batch, classes = rng.integers(1, most_rows + 1), rng.integers(2, 4)
+    return scale * numbers(rng, batch, classes), rng.integers(0, classes, batch)
 
 
 def linear(rng: Generator) -> tuple:
@@ -92,62 +68,46 @@ def linear(rng: Generator) -> tuple:
     return numbers(rng, *sizes(rng, rng.integers(1, 3)), inputs), numbers(rng, outputs, inputs), numbers(rng, outputs)
 
 
-def adam(parameters: int, steps: int, eps: float = 1e-8, missing: bool = False) -> Inputs:
-    def inputs(rng: Generator) -> tuple:
-        shapes = [sizes(rng, number + 1) for number in range(parameters)]
-        gradients = [[numbers(rng, *shape) for shape in shapes] for _ in range(steps)]
-        if missing:
-            gradients[rng.integers(steps - 1)][rng.integers(parameters)] = None
-        return [numbers(rng, *shape) for shape in shapes], gradients, 0.1, (0.8, 0.9), eps
-
-    return inputs
+def adam(rng: Generator, parameters: int = 1, steps: int = 1, eps: float = 1e-8, missing: bool = False) -> tuple:
+    shapes = [sizes(rng, number + 1) for number in range(parameters)]
+    gradients = [[numbers(rng, *shape) for shape in shapes] for _ in range(steps)]
+    if missing:
+        gradients[rng.integers(steps - 1)][rng.integers(parameters)] = None
+    return [numbers(rng, *shape) for shape in shapes], gradients, 0.1, (0.8, 0.9), eps
 
 
-def ids(repeated: bool, axes: int = 1) -> Inputs:
-    def inputs(rng: Generator) -> tuple:
-        chosen = rng.integers(0, 2, (*sizes(rng, axes - 1), 3)) if repeated else rng.permutation(3)[:2]
-        return chosen, numbers(rng, 3, *sizes(rng, 1))
-
-    return inputs
+def ids(rng: Generator, repeated: bool = False, axes: int = 1) -> tuple:
+    chosen = rng.integers(0, 2, (*sizes(rng, axes - 1), 3)) if repeated else rng.permutation(3)[:2]
+    return chosen, numbers(rng, 3, *sizes(rng, 1))
 
 
-def layer_norm(axes: int, eps: float = 1e-5) -> Inputs:
-    def inputs(rng: Generator) -> tuple:
-        width = rng.integers(3, 5)
-        x = numbers(rng, *sizes(rng, axes - 1), width)
-        x[..., 0] = 2  # larger than the others, so that no row has the variance 0
-        return x, numbers(rng, width), numbers(rng, width), eps
-
-    return inputs
+def layer_norm(rng: Generator, axes: int = 1, eps: float = 1e-5) -> tuple:
+    width = rng.integers(3, 5)
+    x = numbers(rng, *sizes(rng, axes - 1), width)
+    x[..., 0] = 2  # larger than the others, so that no row has the variance 0
+    return x, numbers(rng, width), numbers(rng, width), eps
 
 
-def gru(whole_sequence: bool) -> Inputs:
-    def inputs(rng: Generator) -> tuple:
-        batch, time, width, hidden = sizes(rng, 4)
-        weights = [numbers(rng, hidden, hidden + width) for _ in range(3)]
-        if whole_sequence:
-            return numbers(rng, batch, time, width), *weights
-        return numbers(rng, batch, width), numbers(rng, batch, hidden), *weights
-
-    return inputs
+def gru(rng: Generator) -> tuple:
+    batch, time, width, hidden = sizes(rng, 4)
+    return numbers(rng, batch, time, width), *numbers(rng, 3, hidden, hidden + width)
 
 
-def attention(axes: int, masked: bool = False, scale: float = 1) -> Inputs:
-    def inputs(rng: Generator) -> tuple:
-        batch, (queries, d, width), [keys] = sizes(rng, axes - 2), sizes(rng, 3), sizes(rng, 1, least=2)
-        mask = rng.random((queries, keys)[rng.integers(2) :]) < 0.5
-        mask[..., rng.integers(keys)] = True
-        q, k, v = numbers(rng, *batch, queries, d), numbers(rng, *batch, keys, d), numbers(rng, *batch, keys, width)
-        return scale * q, k, v, mask if masked else None
-
-    return inputs
+def gru_step(rng: Generator) -> tuple:
+    x, *weights = gru(rng)
+    return x[:, 0], numbers(rng, len(x), len(weights[0])), *weights
 
 
-def conv2d(channels: bool = False, strided: bool = False, padded: bool = False) -> Inputs:
-    def inputs(rng: Generator) -> tuple:
-        (N, C, filters), kernel = sizes(rng, 3) if channels else (1, 1, 1), sizes(rng, 2)
-        picture = [size + rng.integers(0, 4) for size in kernel]
-        options = int(rng.integers(2, 4)) if strided else 1, int(rng.integers(1, 3)) if padded else 0
-        return numbers(rng, N, C, *picture), numbers(rng, filters, C, *kernel), numbers(rng, filters), *options
+def attention(rng: Generator, axes: int = 2, masked: bool = False, scale: float = 1) -> tuple:
+    batch, (queries, D, width), [keys] = sizes(rng, axes - 2), sizes(rng, 3), sizes(rng, 1, least=2)
+    mask = rng.random((queries, keys)[rng.integers(2) :]) < 0.5
+    mask[..., rng.integers(keys)] = True
+    q, k, v = numbers(rng, *batch, queries, D), numbers(rng, *batch, keys, D), numbers(rng, *batch, keys, width)
+    return scale * q, k, v, mask if masked else None
 
-    return inputs
+
+def conv2d(rng: Generator, channels: bool = False, strided: bool = False, padded: bool = False) -> tuple:
+    (N, C, filters), kernel = sizes(rng, 3) if channels else (1, 1, 1), sizes(rng, 2)
+    picture = [size + rng.integers(0, 4) for size in kernel]
+    options = int(rng.integers(2, 4)) if strided else 1, int(rng.integers(1, 3)) if padded else 0
+    return numbers(rng, N, C, *picture), numbers(rng, filters, C, *kernel), numbers(rng, filters), *options

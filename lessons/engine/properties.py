@@ -1,35 +1,37 @@
 """What each piece must do, from the simplest case to the hardest. The first case that fails points to the mistake."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from lessons.engine import inputs, trials
-from lessons.engine.inputs import Inputs
 
 
 class Property(NamedTuple):
+    piece: int
     function: str
     trial: Callable  # from trials.py
-    inputs: Inputs
-    results: str  # what to call the things that the trial returns
-    advice: str  # the likely mistake, if this property is the first that fails
+    inputs: Callable  # from inputs.py
+    results: str  # what to call the things that the trial returns, or an op's gradients
+    advice: str = ""  # the likely mistake, if this property is the first that fails
     backward: bool = False  # whether the trial also gets a random upstream gradient
-    slow: bool = False  # whether to try just one input
+    slow: bool = False  # whether to try fewer inputs
+
+    def case(self, advice: str, **options: Any) -> None:
+        """Add this property to its piece, for inputs that are drawn with these options."""
+        case = self._replace(advice=advice, inputs=partial(self.inputs, **options))
+        PROPERTIES.setdefault(self.piece, []).append(case)
+
+    def output(self, advice: str, **options: Any) -> None:
+        self._replace(results="the output").case(advice, **options)
+
+    def gradient(self, advice: str, **options: Any) -> None:
+        self._replace(backward=True).case(advice, **options)
 
 
-def _op(function: str, trial: Callable, gradients: str, *cases: tuple[Inputs, str | None, str]) -> list[Property]:
-    """Each case has its inputs, the advice for a wrong output (None if it is not tried), and for a wrong gradient."""
-    found = []
-    for make, forward, backward in cases:
-        found += [Property(function, trial, make, "the output", forward)] if forward else []
-        found.append(Property(function, trial, make, gradients, backward, backward=True))
-    return found
-
-
-def _backward(make: Inputs, advice: str, slow: bool = False) -> Property:
-    results = "a.grad, b.grad, how often a backward_fn was called"
-    return Property("backward", trials.backward, make, results, advice, slow=slow)
-
+PROPERTIES: dict[int, list[Property]] = {}
 
 _CHAIN_RULE = "Remember to multiply by the upstream gradient."
 _MANY_AXES = "`.T` reverses all the axes. Use `swapaxes(-1, -2)`, and the axis -1."
@@ -54,257 +56,160 @@ ERRORS = {
     "truth value of an array": "Test for None with `is None`, not with `== None` or `if x.grad`.",
 }
 
-PROPERTIES: dict[int, list[Property]] = {
-    2: [
-        _backward(
-            inputs.program("y = a * b"),
-            f"{_ORDER} Call `root.backward_fn` with `upstream`, and store each result in its leaf's `.grad`.",
-        ),
-        _backward(inputs.program("y = a * b * 3 * 2"), f"{_ORDER} Go on through the inputs of the inputs."),
-        _backward(
-            inputs.program("y = a * a * b", "y = a * b * a"),
-            "A Tensor that is used twice gets the sum of both gradients. Does the second one replace the first?"
-            f" Or do you reach that Tensor too early? {_ORDER}",
-        ),
-        _backward(
-            inputs.program("c = a + b; y = c * 2 * c", "c = a + b; y = c * (c * 2)", "c = a + b; y = c * c"),
-            f"Call each `backward_fn` once, when its Tensor's gradient is complete. {_ORDER}",
-        ),
-        _backward(
-            inputs.program("y = (a + b) + a", "y = a + (a + b)", "c = a * 2; y = (c + b) + c", "y = (a + b) + a * 2"),
-            "`+` gives the same array to both inputs, so `g += dx` changes both gradients. Write `g = g + dx`.",
-        ),
-        _backward(
-            inputs.program("(a * b).backward(upstream); y = a * b * 2"),
-            "A second backward pass must add to the `.grad` that a leaf already has.",
-        ),
-        _backward(
-            inputs.program("c = a * b; y = c * 2 + c * c", "c = a * b; y = c * c + c * 2"),
-            f"{_ORDER} In `c * c`, one op uses c twice: wait for both gradients, and for those of c's other uses.",
-        ),
-        _backward(inputs.random_program, _ORDER),
-        _backward(
-            inputs.program("y = a\nfor _ in range(4000): y = y + b"),
-            "This graph is too deep for recursion. Keep a list of the Tensors that you have not visited yet.",
-            slow=True,
-        ),
-    ],
-    3: [
-        *(
-            Property("unbroadcast", trials.unbroadcast, inputs.broadcast_gradient(added, stretched), "dx", advice)
-            for added, stretched, advice in [
-                (False, False, "If nothing was broadcast, the gradient is dy itself."),
-                (True, False, "Sum over the axes that broadcasting added in front, and remove them."),
-                (False, True, "Sum over each axis where `shape` has a 1, and keep that axis: keepdims=True."),
-                (True, True, "Remove the added axes first. Then the other axes have the same numbers as in `shape`."),
-            ]
-        ),
-        *_op(
-            "add",
-            trials.binary("add"),
-            "da, db",
-            (inputs.pair(False), "Add the two `.data` arrays.", "Both inputs get the upstream gradient."),
-            (inputs.pair(True), "Let NumPy broadcast the two arrays.", _UNBROADCAST),
-        ),
-        *_op(
-            "multiply",
-            trials.binary("multiply"),
-            "da, db",
-            (inputs.pair(False), "Multiply the two `.data` arrays.", "da = dy * b and db = dy * a."),
-            (inputs.pair(True), "Let NumPy broadcast the two arrays.", f"Multiply first. {_UNBROADCAST}"),
-        ),
-        *_op(
-            "matmul",
-            trials.binary("matmul"),
-            "dA, dB",
-            (inputs.matrices(2), "Use `@` on the two arrays.", "dA = dY Bᵀ and dB = Aᵀ dY. Check the order of each."),
-            (inputs.matrices(3), "Use `@`, not `np.dot`.", "`.T` reverses all the axes. Use `swapaxes(-1, -2)`."),
-            (inputs.matrices(4, broadcast=True), "Let `@` broadcast the axes in front.", _UNBROADCAST),
-        ),
-    ],
-    4: [
-        *_op(
-            "softmax",
-            trials.unary("softmax"),
-            "dx",
-            (inputs.one(1), "Divide each exp by the sum of all.", "dx = y (dy − Σ dy y). Is the sum missing?"),
-            (inputs.one(3), "Take the maximum and the sum along axis -1, with keepdims=True.", "Sum along axis -1."),
-            (inputs.one(2, scale=1000), f"{_SHIFT}.", "Compute the gradient from the output y."),
-            (inputs.with_minus_infinity, "Subtract the maximum, not the mean.", "Compute it from the output y."),
-        ),
-        *_op(
-            "cross_entropy",
-            trials.cross_entropy,
-            "dlogits",
-            (
-                inputs.logits(most_rows=1),
-                "The loss is one number: minus the natural logarithm of the target's probability.",
-                f"The gradient is the probabilities, minus 1 at the target. {_CHAIN_RULE}",
-            ),
-            (
-                inputs.logits(most_rows=4),
-                "Each row has its own softmax and its own target. Take the mean over the rows, not the sum.",
-                "The loss is a mean, so divide the gradient by the number of rows.",
-            ),
-            (
-                inputs.logits(most_rows=2, scale=1000),
-                f"{_SHIFT}, and use log p = x − log Σ exp(x).",
-                f"{_SHIFT}, in the backward function too.",
-            ),
-        ),
-    ],
-    5: [
-        *_op(
-            "relu",
-            trials.unary("relu"),
-            "dx",
-            (inputs.one(2), "Use np.maximum, not np.max.", "The gradient is dy where x > 0, and 0 elsewhere."),
-            (inputs.with_a_zero, None, "At exactly 0 the derivative is 0: write x > 0, not x >= 0."),
-        ),
-        Property(
-            "Linear",
-            trials.linear_start,
-            lambda rng: inputs.sizes(rng, 2),
-            "whether both are Parameters, the weight's shape, the bias",
-            "Make both with Parameter(…), or training will not find them. The weight is (outputs, inputs).",
-        ),
-        Property(
-            "Linear",
-            trials.linear_weights,
-            lambda rng: tuple(rng.permutation([50, 400]).tolist()),
-            "the mean in standard deviations, the variance divided by the wanted one, whether two layers differ",
-            "Draw from the file's `rng`. `rng.normal` takes the standard deviation: the square root of the variance.",
-        ),
-        *_op(
-            "Linear",
-            trials.linear,
-            "dx, dweight, dbias",
-            (
-                inputs.linear,
-                "The examples are rows, so y = x Wᵀ + b. A Tensor has `swapaxes`, but no `.T`.",
-                "Use the Tensors themselves. If you compute with `.data`, the graph does not record it.",
-            ),
-        ),
-    ],
-    6: [
-        Property("Adam", trials.adam, make, results, advice)
-        for make, results, advice in [
-            (inputs.adam(1, 1), "p", "Check the signs: subtract the step from `p.data`. The first step has t = 1."),
-            (inputs.adam(1, 1, eps=0.5), "p", "Add self.eps outside the square root of the corrected v."),
-            (inputs.adam(1, 3), "p", "Store m, v and t for the next step. Store the moments before the correction."),
-            (inputs.adam(2, 2), "p0, p1", "Each parameter has its own m, v and t."),
-            (inputs.adam(2, 3, missing=True), "p0, p1", "Where `.grad` is None, change nothing, not even t."),
-        ]
-    ],
-    7: [
-        *_op(
-            "embedding",
-            trials.embedding,
-            "dweight",
-            (inputs.ids(False), "Index `weight.data` with the ids.", "Each row of dy goes to the row of its id."),
-            (inputs.ids(True), None, "`dweight[ids] += dy` counts a repeated id only once. Use np.add.at."),
-            (inputs.ids(True, axes=2), "The ids may have several axes.", "The ids may have several axes."),
-        ),
-        *_op(
-            "layer_norm",
-            trials.layer_norm,
-            "dx, dweight, dbias",
-            (
-                inputs.layer_norm(1, eps=0.0),  # the place of eps is tried by the next case
-                "The variance divides by the width, not by the width − 1. Then scale, and add the bias.",
-                "x reaches the output by three paths: directly, through the mean, and through the variance."
-                " dweight and dbias must have the shape of the weight.",
-            ),
-            (inputs.layer_norm(1, eps=0.5), "eps goes inside the square root.", "Divide by √(variance + eps) too."),
-            (
-                inputs.layer_norm(3),
-                "Take the mean and the variance along axis -1, with keepdims=True.",
-                "dx takes its means along axis -1. dweight and dbias are sums over all the other axes.",
-            ),
-        ),
-    ],
-    8: [
-        *_op(
-            "sigmoid",
-            trials.unary("sigmoid"),
-            "dx",
-            (inputs.one(2), "Check the sign in exp(−x).", f"The derivative is y (1 − y). {_CHAIN_RULE}"),
-            (inputs.one(1, scale=1000), "∞ / ∞ is NaN. Keep exp out of the numerator.", "Compute it from y."),
-        ),
-        *_op(
-            "tanh",
-            trials.unary("tanh"),
-            "dx",
-            (inputs.one(2), "Use np.tanh.", f"The derivative is 1 − y². {_CHAIN_RULE}"),
-            (inputs.one(1, scale=1000), "exp overflows. Use np.tanh.", "Compute it from y."),
-        ),
-        *_op(
-            "GRU",
-            trials.gru_step,
-            "dx, dh, dW_z, dW_r, dW",
-            (
-                inputs.gru(whole_sequence=False),
-                "In `step`, h comes before x, r multiplies h before W does, and z multiplies the new candidate.",
-                "In `step`, use the Tensors themselves. If you compute with `.data`, the graph does not record it.",
-            ),
-        ),
-        *_op(
-            "GRU",
-            trials.gru,
-            "dx, dW_z, dW_r, dW",
-            (
-                inputs.gru(whole_sequence=True),
-                "In `forward`, start from zeros, give each new state to the next step, and join them along axis 1.",
-                "In `forward`, keep each state as a Tensor, so that the gradient can go back through time.",
-            ),
-        ),
-    ],
-    9: _op(
-        "attention",
-        trials.attention,
-        "dq, dk, dv",
-        (
-            inputs.attention(2),
-            "Divide the scores by the square root of the width of q, and take the softmax over the keys.",
-            "dq and dk need the factor 1 / √D too, and dk needs the transpose of dS.",
-        ),
-        (inputs.attention(4), _MANY_AXES, _MANY_AXES),
-        (
-            inputs.attention(3, masked=True),
-            "Where the mask is False, make the score −∞ before the softmax.",
-            "A masked score gets the gradient 0. Add −∞ to it: do not multiply.",
-        ),
-        (
-            inputs.attention(2, masked=True, scale=1000),
-            "The scores are large. Subtract the largest before exp, and mask with −∞, not with a large number.",
-            "Compute the gradients from the attention weights.",
-        ),
-    ),
-    10: _op(
-        "conv2d",
-        trials.conv2d,
-        "dx, dweight, dbias",
-        (
-            inputs.conv2d(),
-            f"Do not flip the filter, and add the bias. Filters and pictures need not be square. {_RESHAPE}",
-            "A pixel that is in several windows gets the sum of their gradients: use `+=`."
-            " Also, the slice `p:-p` is empty when p is 0.",
-        ),
-        (
-            inputs.conv2d(channels=True),
-            f"{_RESHAPE} The output is (N, O, i, j), and is a sum over the channels. The bias belongs to its axis 1.",
-            f"{_RESHAPE} dweight and dbias are sums over the whole batch, and dx is a sum over the filters.",
-        ),
-        (
-            inputs.conv2d(strided=True),
-            "Window i starts at i * stride. There are (size − kernel) // stride + 1 windows.",
-            "Send each gradient back to i * stride + u. A pixel that is in no window gets 0.",
-        ),
-        (
-            inputs.conv2d(padded=True),
-            "Pad only the last two axes, on both sides.",
-            "Compute the gradient of the padded picture, and then cut the padding off.",
-        ),
-        (inputs.conv2d(True, True, True), _PAD_FIRST, _PAD_FIRST),
-    ),
-}
+it = Property(2, "backward", trials.backward, inputs.program, "a.grad, b.grad, how often a backward_fn was called")
+it.case(f"{_ORDER} Call `root.backward_fn` with `upstream`, and store each result in `.grad`.", texts=["y = a * b"])
+it.case(f"{_ORDER} Go on through the inputs of the inputs.", texts=["y = a * b * 3 * 2"])
+it.case(
+    "A Tensor that is used twice gets the sum of both gradients. Does the second one replace the first?"
+    f" Or do you reach that Tensor too early? {_ORDER}",
+    texts=["y = a * a * b", "y = a * b * a"],
+)
+it.case(
+    f"Call each `backward_fn` once, when its Tensor's gradient is complete. {_ORDER}",
+    texts=["c = a + b; y = c * 2 * c", "c = a + b; y = c * (c * 2)", "c = a + b; y = c * c"],
+)
+it.case(
+    "`+` gives the same array to both inputs, so `g += dx` changes both gradients. Write `g = g + dx`.",
+    texts=["y = (a + b) + a", "y = a + (a + b)", "c = a * 2; y = (c + b) + c", "y = (a + b) + a * 2"],
+)
+it.case("A second backward pass must add to each leaf's `.grad`.", texts=["(a * b).backward(upstream); y = a * b * 2"])
+it.case(
+    f"{_ORDER} In `c * c`, one op uses c twice: wait for both gradients, and for those of c's other uses.",
+    texts=["c = a * b; y = c * 2 + c * c", "c = a * b; y = c * c + c * 2"],
+)
+it._replace(inputs=inputs.random_program).case(_ORDER)
+it._replace(slow=True).case(
+    "This graph is too deep for recursion. Keep a list of the Tensors that you have not visited yet.",
+    texts=["y = a\nfor _ in range(4000): y = y + b"],
+)
+
+it = Property(3, "unbroadcast", trials.unbroadcast, inputs.broadcast_gradient, "dx")
+it.case("If nothing was broadcast, the gradient is dy itself.")
+it.case("Sum over the axes that broadcasting added in front, and remove them.", added=True)
+it.case("Sum over each axis where `shape` has a 1, and keep that axis: keepdims=True.", stretched=True)
+it.case("Remove the added axes first. Then the others have the same numbers as in `shape`.", added=True, stretched=True)
+
+it = Property(3, "add", trials.binary("add"), inputs.pair, "da, db")
+it.output("Add the two `.data` arrays.")
+it.gradient("Both inputs get the upstream gradient.")
+it.output("Let NumPy broadcast the two arrays.", broadcast=True)
+it.gradient(_UNBROADCAST, broadcast=True)
+
+it = Property(3, "multiply", trials.binary("multiply"), inputs.pair, "da, db")
+it.output("Multiply the two `.data` arrays.")
+it.gradient("da = dy * b and db = dy * a.")
+it.output("Let NumPy broadcast the two arrays.", broadcast=True)
+it.gradient(f"Multiply first. {_UNBROADCAST}", broadcast=True)
+
+it = Property(3, "matmul", trials.binary("matmul"), inputs.matrices, "dA, dB")
+it.output("Use `@` on the two arrays.")
+it.gradient("dA = dY Bᵀ and dB = Aᵀ dY. Check the order of each.")
+it.output("Use `@`, not `np.dot`.", axes=3)
+it.gradient("`.T` reverses all the axes. Use `swapaxes(-1, -2)`.", axes=3)
+it.output("Let `@` broadcast the axes in front.", axes=4, broadcast=True)
+it.gradient(_UNBROADCAST, axes=4, broadcast=True)
+
+it = Property(4, "softmax", trials.unary("softmax"), inputs.one, "dx")
+it.output("Divide each exp by the sum of all.")
+it.gradient("dx = y (dy − Σ dy y). Is the sum missing?")
+it.output("Take the maximum and the sum along axis -1, with keepdims=True.", axes=3)
+it.gradient("Sum along axis -1.", axes=3)
+it.output(f"{_SHIFT}.", axes=2, scale=1000)
+it.gradient("Compute the gradient from the output y.", axes=2, scale=1000)
+it.output("Subtract the maximum, not the mean.", axes=2, first=-np.inf)
+it.gradient("Compute it from the output y.", axes=2, first=-np.inf)
+
+it = Property(4, "cross_entropy", trials.cross_entropy, inputs.logits, "dlogits")
+it.output("The loss is one number: minus the natural logarithm of the target's probability.")
+it.gradient(f"The gradient is the probabilities, minus 1 at the target. {_CHAIN_RULE}")
+it.output("Each row has its own softmax and its own target. Take the mean over the rows, not the sum.", most_rows=4)
+it.gradient("The loss is a mean, so divide the gradient by the number of rows.", most_rows=4)
+it.output(f"{_SHIFT}, and use log p = x − log Σ exp(x).", most_rows=2, scale=1000)
+it.gradient(f"{_SHIFT}, in the backward function too.", most_rows=2, scale=1000)
+
+it = Property(5, "relu", trials.unary("relu"), inputs.one, "dx")
+it.output("Use np.maximum, not np.max.", axes=2)
+it.gradient("The gradient is dy where x > 0, and 0 elsewhere.", axes=2)
+it.gradient("At exactly 0 the derivative is 0: write x > 0, not x >= 0.", first=0)
+
+results = "whether both are Parameters, the weight's shape, the bias"
+it = Property(5, "Linear", trials.linear_start, inputs.sizes, results)
+it.case("Make both with Parameter(…), or training will not find them. The weight is (outputs, inputs).", axes=2)
+
+results = "the mean in standard deviations, the variance divided by the wanted one, whether two layers differ"
+it = Property(5, "Linear", trials.linear_weights, lambda rng: tuple(rng.permutation([50, 400]).tolist()), results)
+it.case("Draw from the file's `rng`. `rng.normal` takes the standard deviation: the square root of the variance.")
+
+it = Property(5, "Linear", trials.linear, inputs.linear, "dx, dweight, dbias")
+it.output("The examples are rows, so y = x Wᵀ + b. A Tensor has `swapaxes`, but no `.T`.")
+it.gradient("Use the Tensors themselves. If you compute with `.data`, the graph does not record it.")
+
+it = Property(6, "Adam", trials.adam, inputs.adam, "p")
+it.case("Check the signs: subtract the step from `p.data`. In the first step, correct m and v with t = 1.")
+it.case("Add self.eps outside the square root of the corrected v.", eps=0.5)
+it.case("Store m, v and t for the next step. Store the moments before the correction.", steps=3)
+it = it._replace(results="p0, p1")
+it.case("Each parameter has its own m, v and t.", parameters=2, steps=2)
+it.case("Where `.grad` is None, change nothing, not even t.", parameters=2, steps=3, missing=True)
+
+it = Property(7, "embedding", trials.embedding, inputs.ids, "dweight")
+it.output("Index `weight.data` with the ids.")
+it.gradient("Each row of dy goes to the row of its id.")
+it.gradient("`dweight[ids] += dy` counts a repeated id only once. Use np.add.at.", repeated=True)
+it.output("The ids may have several axes.", repeated=True, axes=2)
+it.gradient("The ids may have several axes.", repeated=True, axes=2)
+
+# At first eps is 0, so that its place does not matter yet.
+it = Property(7, "layer_norm", trials.layer_norm, inputs.layer_norm, "dx, dweight, dbias")
+it.output("The variance divides by the width, not by the width − 1. Then scale, and add the bias.", eps=0.0)
+it.gradient(
+    "x reaches the output by three paths: directly, through the mean, and through the variance."
+    " dweight and dbias must have the shape of the weight.",
+    eps=0.0,
+)
+it.output("eps goes inside the square root.", eps=0.5)
+it.gradient("Divide by √(variance + eps), as in the output.", eps=0.5)
+it.output("Take the mean and the variance along axis -1, with keepdims=True.", axes=3)
+it.gradient("dx takes its means along axis -1. dweight and dbias are sums over all the other axes.", axes=3)
+
+it = Property(8, "sigmoid", trials.unary("sigmoid"), inputs.one, "dx")
+it.output("Check the sign in exp(−x).", axes=2)
+it.gradient(f"The derivative is y (1 − y). {_CHAIN_RULE}", axes=2)
+it.output("∞ / ∞ is NaN. Keep exp out of the numerator.", scale=1000)
+it.gradient("Compute it from y.", scale=1000)
+
+it = Property(8, "tanh", trials.unary("tanh"), inputs.one, "dx")
+it.output("Use np.tanh.", axes=2)
+it.gradient(f"The derivative is 1 − y². {_CHAIN_RULE}", axes=2)
+it.output("exp overflows. Use np.tanh.", scale=1000)
+it.gradient("Compute it from y.", scale=1000)
+
+it = Property(8, "GRU", trials.gru_step, inputs.gru_step, "dx, dh, dW_z, dW_r, dW")
+it.output("In `step`, h comes before x, r multiplies h before W does, and z multiplies the new candidate.")
+it.gradient("In `step`, use the Tensors themselves. If you compute with `.data`, the graph does not record it.")
+
+it = Property(8, "GRU", trials.gru, inputs.gru, "dx, dW_z, dW_r, dW")
+it.output("In `forward`, start from zeros, give each new state to the next step, and join them along axis 1.")
+it.gradient("In `forward`, keep each state as a Tensor, so that the gradient can go back through time.")
+
+it = Property(9, "attention", trials.attention, inputs.attention, "dq, dk, dv")
+it.output("Divide the scores by the square root of the width of q, and take the softmax over the keys.")
+it.gradient("dq and dk need the factor 1 / √D too, and dk needs the transpose of dS.")
+it.output(_MANY_AXES, axes=4)
+it.gradient(_MANY_AXES, axes=4)
+it.output("Where the mask is False, make the score −∞ before the softmax.", axes=3, masked=True)
+it.gradient("A masked score gets the gradient 0. Add −∞ to it: do not multiply.", axes=3, masked=True)
+it.output("Subtract the largest score before exp. Mask with −∞, not with a large number.", masked=True, scale=1000)
+it.gradient("Compute the gradients from the attention weights.", masked=True, scale=1000)
+
+it = Property(10, "conv2d", trials.conv2d, inputs.conv2d, "dx, dweight, dbias")
+it.output(f"Do not flip the filter, and add the bias. Filters and pictures need not be square. {_RESHAPE}")
+it.gradient("A pixel in several windows gets the sum of their gradients: use `+=`. Also, `p:-p` is empty if p is 0.")
+it.output(f"{_RESHAPE} The output is (N, O, i, j). Sum over the channels, and add the bias on axis 1.", channels=True)
+it.gradient(f"{_RESHAPE} dweight and dbias are sums over the batch, and dx is a sum over the filters.", channels=True)
+it.output("Window i starts at i * stride. There are (size − kernel) // stride + 1 windows.", strided=True)
+it.gradient("Send each gradient back to i * stride + u. A pixel that is in no window gets 0.", strided=True)
+it.output("Pad only the last two axes, on both sides.", padded=True)
+it.gradient("Compute the gradient of the padded picture, and then cut the padding off.", padded=True)
+it.output(_PAD_FIRST, channels=True, strided=True, padded=True)
+it.gradient(_PAD_FIRST, channels=True, strided=True, padded=True)
