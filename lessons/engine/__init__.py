@@ -31,7 +31,6 @@ PIECES = {
     "convolution": 10,
 }
 NAME = "my_engine.py"
-_TAKEN = f"{NOT_CHECKED} it was taken from the course."
 
 
 def handouts(solved: bool) -> dict[str, str]:
@@ -53,7 +52,8 @@ def check_engine(lesson: int | None = None, path: str | os.PathLike = NAME) -> N
         print(f"○ There is no {path} in this folder. To get one, run `!python -m lessons copy . --only 02` in a cell.")
     else:
         try:
-            _report(Path(path), lesson)
+            for name in (name for name, number in PIECES.items() if lesson in (None, number)):
+                report(f"piece {PIECES[name]}, {name}", judge_piece(Path(path), name))
         except InputError as error:
             print(f"○ {error}")
 
@@ -66,7 +66,7 @@ def judge_piece(path: Path, name: str, seed: int | None = None) -> Verdict:
 def judge_text(text: str, file_name: str, piece: int, ask: Ask, seed: int | None) -> Verdict:
     """The student's code runs wherever `ask` leads. Our version of this piece never goes there."""
     if any(section.piece == piece and file.TAKEN in section.text for section in file.sections(text)):
-        return Verdict(False, _TAKEN)
+        return Verdict(False, f"{NOT_CHECKED} it was taken from the course.")
     if fault := ask(_load, text, file_name, piece, file.beside(piece)):
         return Verdict(False, fault)
     ours, _ = file.load(file.ours(), "ours", [])
@@ -87,9 +87,8 @@ def judge_text(text: str, file_name: str, piece: int, ask: Ask, seed: int | None
 
 
 def _advice_for_error(first_line: str) -> str:
-    if misuse := re.search("raised Misuse: (.*)", first_line):
-        return misuse[1]
-    return next((advice for pattern, advice in ERRORS.items() if re.search(pattern, first_line)), "")
+    found = ((re.search(pattern, first_line), advice) for pattern, advice in ERRORS.items())
+    return next((match.expand(advice) for match, advice in found if match), "")
 
 
 def _exercise(wanted: Property, ours: ModuleType) -> Exercise:
@@ -123,24 +122,12 @@ def _load(names: Names, text: str, file_name: str, piece: int, others: list[file
     return ""
 
 
-def _report(path: Path, lesson: int | None) -> None:
-    for name, number in PIECES.items():
-        if lesson in (None, number):
-            report(f"piece {number}, {name}", judge_piece(path, name))
-
-
 def add_command(commands: Any) -> None:
     about = "Show which pieces of your own engine pass, or take one of our pieces."
     command = commands.add_parser("engine", help=about, description=about)
     command.add_argument("file", metavar="FILE", type=Path, nargs="?", default=Path(NAME), help=f"default: {NAME}")
-    command.add_argument(
-        "--take",
-        metavar="N",
-        type=int,
-        nargs="+",
-        choices=list(PIECES.values()),
-        help="put in our piece for lesson N. Your own stays in the file, as comments",
-    )
+    take = "put in our piece for lesson N. Your own stays in the file, as comments"
+    command.add_argument("--take", metavar="N", type=int, nargs="+", choices=list(PIECES.values()), help=take)
     command.set_defaults(run=_run)
 
 
@@ -149,7 +136,7 @@ def _run(args: argparse.Namespace) -> None:
     if not is_engine(text):
         raise InputError(f"{args.file}: is not an engine; `python -m lessons copy FOLDER` hands out {NAME}")
     if not args.take:
-        return _report(args.file, None)
+        return check_engine(path=args.file)
     for piece in args.take:
         text = file.with_our_piece(text, piece, args.file)
     write_whole(args.file, text.encode())

@@ -43,6 +43,7 @@ _SHIFT = "exp overflows, or log gets 0. Subtract the largest value of each row f
 
 # If one of these texts is in an error, it says more about the mistake than the case does.
 ERRORS = {
+    "raised Misuse: (.*)": r"\1",
     "a NumPy function was given a Tensor|does not support ufuncs": (
         "NumPy's functions need arrays. Inside a new op, give them `x.data`. To build on your other ops, use those."
     ),

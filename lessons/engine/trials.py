@@ -155,7 +155,5 @@ def attention(engine: Any, q: Array, k: Array, v: Array, mask: Array | None, dy:
     return _op(engine, lambda *inputs: engine.attention(*inputs, mask), [q, k, v], dy)
 
 
-def conv2d(
-    engine: Any, x: Array, weight: Array, bias: Array, stride: int, padding: int, dy: Array | None = None
-) -> tuple:
+def conv2d(engine: Any, x: Array, weight: Array, bias: Array, stride: int, padding: int, dy: Any = None) -> tuple:
     return _op(engine, lambda *inputs: engine.conv2d(*inputs, stride, padding), [x, weight, bias], dy)

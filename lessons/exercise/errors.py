@@ -7,6 +7,7 @@ import sysconfig
 import traceback
 from collections.abc import Collection, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from types import FrameType
 from typing import Any, NamedTuple
@@ -70,15 +71,16 @@ def _line(frame: FrameType, number: int) -> Line:
     file = Path(path).name if path.endswith(".py") and not in_notebook else ""
     names = [*code.co_varnames[: code.co_argcount], *re.findall(r"(?<![\w.])\w+", text)]
     arrays = {name: _describe(frame.f_locals[name]) for name in names if array_of(frame.f_locals.get(name)) is not None}
-    return Line(file, number, code.co_name, text, text.startswith("raise") and _hides_code(path, number), arrays)
+    return Line(file, number, code.co_name, text, number in _early_raises("".join(linecache.getlines(path))), arrays)
 
 
-def _hides_code(path: str, number: int) -> bool:
+@lru_cache(16)
+def _early_raises(source: str) -> set[int]:
+    """The line of each `raise` that is not the last statement of its block."""
     with suppress(SyntaxError):  # a cell may hold commands that are not Python
-        nodes = ast.walk(ast.parse("".join(linecache.getlines(path))))
-        blocks = [block for node in nodes for _, block in ast.iter_fields(node) if isinstance(block, list)]
-        return any(isinstance(line, ast.Raise) and line.lineno == number for block in blocks for line in block[:-1])
-    return False
+        blocks = [block for node in ast.walk(ast.parse(source)) for block in vars(node).values() if type(block) is list]
+        return {line.lineno for block in blocks for line in block[:-1] if isinstance(line, ast.Raise)}
+    return set()
 
 
 def _is_library(frame: FrameType) -> bool:

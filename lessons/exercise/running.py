@@ -48,10 +48,8 @@ def attempt(use: Callable, answer: Any, inputs: tuple, checker: Sequence[str] | 
 
 
 def _an_array_changed(before: Any, after: Any) -> bool:
-    return any(
-        isinstance(old, np.ndarray) and old.tobytes() != np.asarray(new).tobytes()
-        for (_, old), (_, new) in zip(parts(before), parts(after))
-    )
+    pairs = [(old, new) for (_, old), (_, new) in zip(parts(before), parts(after)) if isinstance(old, np.ndarray)]
+    return any(old.tobytes() != np.asarray(new).tobytes() for old, new in pairs)
 
 
 def examine(

@@ -26,9 +26,7 @@ def add_command(commands: argparse._SubParsersAction) -> None:
     about = "Mark a class's notebooks. The students' code is confined by bubblewrap, which needs Linux."
     command = commands.add_parser("grade", help=about, description=about)
     add = command.add_argument
-    add(
-        "folder", metavar="FOLDER_OR_ZIP", type=Path, help="from Moodle or Canvas, or a file or folder for each student"
-    )
+    add("folder", metavar="FOLDER_OR_ZIP", type=Path, help="from Moodle or Canvas, or with a file for each student")
     add("--lessons", metavar="NN", nargs="+", help="what was set, such as 04 05 engine; default: whatever was sent")
     add("--checks", metavar="FILE", type=Path, help="your own exercises; the course's are then marked only if named")
     add("--roster", metavar="FILE", type=Path, help="a table that lists the class, to show who sent nothing")
@@ -72,11 +70,10 @@ def _run(args: argparse.Namespace) -> None:
     marked = [results.result(work, outcomes, expected) for work in works]
     sheets.write_table(marked, results.weights(marked, expected), args.out)
     for result in marked:
-        lines = [
-            f"{row.file or result.student.name}: {row.status}" for row in sheets.rows_of(result) if not row.verdicts
-        ]
-        for line in lines + [f"{result.student.name}: {note}" for note in result.student.notes]:
-            show(line)
+        for row in (row for row in sheets.rows_of(result) if not row.verdicts):
+            show(f"{row.file or result.student.name}: {row.status}")
+        for note in result.student.notes:
+            show(f"{result.student.name}: {note}")
     show(f"wrote {args.out}")
 
     if not expected:  # a total needs the same lessons for everyone: take all that anybody sent
@@ -128,9 +125,9 @@ def _check_flags(args: argparse.Namespace) -> None:
         if not 0 < value < math.inf:
             raise InputError(f"{flag} must be a positive number, not {value:g}")
     for flag, path in {"--out": args.out, "--gradebook": args.gradebook}.items():
-        if path and path.suffix.lower() != ".csv":
-            raise InputError(f"{flag} {path}: this is a CSV file, so its name must end in .csv")
         if path:
+            if path.suffix.lower() != ".csv":
+                raise InputError(f"{flag} {path}: this is a CSV file, so its name must end in .csv")
             check_writable(path)
     if args.feedback:
         pages.check_folder(args.feedback)

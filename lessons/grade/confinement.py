@@ -1,8 +1,11 @@
 """What a student's code can see: a read-only Python and course, and one folder of its own. bubblewrap enforces it."""
 
 import os
+import shutil
 import sys
 from pathlib import Path
+
+from data.errors import InputError
 
 _COURSE = Path(__file__).resolve().parents[2]
 _SOLUTIONS = [_COURSE / "lessons" / "checks", _COURSE / "lessons" / "source"]
@@ -22,8 +25,10 @@ def command(scratch: Path, confined: bool) -> tuple[list[str], dict[str, str]]:
     if not confined:
         return runner, os.environ | settings
 
-    # No network, no other process and no privilege. When bubblewrap ends, so does every process inside it.
-    words = ["bwrap", "--unshare-all", "--cap-drop", "ALL", "--new-session", "--die-with-parent"]
+    if not (bubblewrap := shutil.which("bwrap")):
+        raise InputError("it is not installed")
+    # No network, no other process and no privilege. When the runner or the grader ends, so does every process inside.
+    words = [bubblewrap, "--unshare-all", "--cap-drop", "ALL", "--new-session", "--die-with-parent", "--as-pid-1"]
     words += ["--proc", "/proc", "--dev", "/dev", "--bind", str(scratch), home, "--bind", str(scratch), "/dev/shm"]
     for folder in _readable():
         words += ["--ro-bind-try", str(folder), str(folder)]

@@ -18,6 +18,8 @@ STUDENT_MEGABYTES = 200  # one student's zip file, unpacked, with the zip files 
 _MOST_FILES = 20_000  # in one zip file
 _DEEPEST = 3  # zip files inside each other
 
+# Files and folders that programs leave behind, and that hold no work
+_LITTER = re.compile(r"__MACOSX|__pycache__|\.DS_Store|Thumbs\.db|\.git|\.venv|site-packages|\._.*")
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError)
 
 
@@ -34,10 +36,6 @@ class File:
         return "/".join(self.parts)
 
 
-class _Refused(Exception):
-    """A whole zip file cannot be used."""
-
-
 def list_files(source: Path, scratch: Path, skip: Collection[Path]) -> list[File]:
     """Zip files are unpacked into `scratch`. The files and folders in `skip` are the teacher's own."""
     if source.is_dir():
@@ -49,7 +47,7 @@ def list_files(source: Path, scratch: Path, skip: Collection[Path]) -> list[File
     else:
         try:
             files = _unpack(source, (), scratch, CLASS_MEGABYTES * 10**6)
-        except _Refused as reason:
+        except InputError as reason:
             raise InputError(f"{source}: {reason}") from None
     return [inner for file in files for inner in _opened(file, scratch, STUDENT_MEGABYTES * 10**6, _DEEPEST)]
 
@@ -57,12 +55,6 @@ def list_files(source: Path, scratch: Path, skip: Collection[Path]) -> list[File
 def is_safe(parts: tuple[str, ...]) -> bool:
     """Whether these names, joined to a folder, stay inside it on every system."""
     return not any(re.search(r'[\\/:*?"<>|\x00-\x1f]|^[. ]*$', part) for part in parts)
-
-
-def _is_litter(name: str) -> bool:
-    """Files and folders that programs leave behind, and that hold no work."""
-    names = ("__MACOSX", "__pycache__", ".DS_Store", "Thumbs.db", ".git", ".venv", "site-packages")
-    return name in names or name.startswith("._")
 
 
 def _walk(folder: Path, parts: tuple[str, ...], skip: set[Path]) -> Iterator[File]:
@@ -77,7 +69,7 @@ def _walk(folder: Path, parts: tuple[str, ...], skip: set[Path]) -> Iterator[Fil
         yield File((*parts, ""), None, "an empty folder")
     for path in entries:
         inner = (*parts, unicodedata.normalize("NFC", from_system(path.name)))
-        if _is_litter(path.name) or (path.exists() and path.resolve() in skip):
+        if _LITTER.fullmatch(path.name) or (path.exists() and path.resolve() in skip):
             continue
         if parts and path.is_symlink():  # a student's link could lead to a classmate's file, or to the teacher's
             yield File(inner, None, "it is a link")
@@ -95,9 +87,9 @@ def _opened(file: File, scratch: Path, room: int, depth: int) -> list[File]:
         return [file]
     try:
         if not depth:
-            raise _Refused(f"it lies inside {_DEEPEST} other zip files")
+            raise InputError(f"it lies inside {_DEEPEST} other zip files")
         members = _unpack(file.path, file.parts, scratch, room)
-    except _Refused as reason:
+    except InputError as reason:
         return [replace(file, path=None, problem=str(reason))]
     files = []
     room -= _size(members)
@@ -117,14 +109,14 @@ def _unpack(path: Path, parts: tuple[str, ...], scratch: Path, room: int) -> lis
     try:
         archive = zipfile.ZipFile(path)
     except (*_ZIP_ERRORS, OSError) as error:
-        raise _Refused(f"it is cut off, damaged or not a zip file ({error})") from None
+        raise InputError(f"it is cut off, damaged or not a zip file ({error})") from None
     with archive:
         named = [(_parts(member), member) for member in archive.infolist()]
-        named = [(names, member) for names, member in named if names[-1] and not any(map(_is_litter, names))]
+        named = [(names, member) for names, member in named if names[-1] and not any(map(_LITTER.fullmatch, names))]
         if len(named) > _MOST_FILES:
-            raise _Refused(f"it holds more than {_MOST_FILES} files")
+            raise InputError(f"it holds more than {_MOST_FILES} files")
         if sum(member.file_size for _, member in named) > room:  # zipfile never reads past the size that is stated
-            raise _Refused(f"it unpacks to more than the limit of {room / 10**6:.0f} MB")
+            raise InputError(f"it unpacks to more than the limit of {room / 10**6:.0f} MB")
         folder, files = Path(tempfile.mkdtemp(dir=scratch)), []
         for number, (names, member) in enumerate(named):
             target = folder / str(number)

@@ -11,7 +11,6 @@ import math
 import threading
 from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -66,9 +65,7 @@ class Job(NamedTuple):
     key: str  # a digest of all that the outcome depends on
 
 
-def make_job(
-    lesson: Lesson, notebook: Notebook, supplied: frozenset[str], beside: dict[str, Path], limits: Limits
-) -> Job:
+def make_job(lesson: Lesson, notebook: Notebook, supplied: frozenset, beside: dict[str, Path], limits: Limits) -> Job:
     """For the engine, the notebook is empty, and `beside` holds the file."""
     exercises = lesson.exercises_of(notebook)
     digest = hashlib.sha256(repr((lesson.name, exercises, notebook.code, list(beside))).encode(errors="replace"))
@@ -103,11 +100,8 @@ def mark(job: Job) -> Outcome:
     verdicts = marker.run(first, [(index, name) for name in places for index in places[name]], needed)
 
     extras = plan.extras(needed)
-    again = [
-        name
-        for name in job.exercises
-        if not verdicts[name].passed and (all_needs[name] != needs[name] or (extras and name not in marker.stopped))
-    ]
+    may_change = [name for name in places if all_needs[name] != needs[name] or (extras and name not in marker.stopped)]
+    again = [name for name in may_change if not verdicts[name].passed]
     if extras or again:
         for name, verdict in marker.run(needed | extras, [(end, name) for name in again], needed).items():
             # An answer may use a function that is defined under it. Then it could not be checked before.
@@ -116,7 +110,7 @@ def mark(job: Job) -> Outcome:
 
     for name, verdict in verdicts.items():
         if not verdict.passed:
-            verdicts[name] = _explained(name, verdict, job, marker.problems, all_needs[name])
+            verdicts[name] = _explained(name, verdict, marker, all_needs[name])
     return Outcome(verdicts, [marker.problems[key] for key in sorted(marker.problems)])
 
 
@@ -125,13 +119,11 @@ def _is_attempt(verdict: Verdict) -> bool:
     return verdict.message != NOT_ATTEMPTED and "with no brackets" not in verdict.message
 
 
-def _explained(
-    name: str, verdict: Verdict, job: Job, problems: dict[tuple[int, str], Problem], needs: set[int]
-) -> Verdict:
+def _explained(name: str, verdict: Verdict, marker: "_Marker", needs: set[int]) -> Verdict:
     """Add the faults of the statements that this answer needs."""
     lines = [verdict.message]
-    for (index, check), problem in sorted(problems.items()):
-        statement = None if check else job.plan.all[index].statement
+    for (index, check), problem in sorted(marker.problems.items()):
+        statement = None if check else marker.job.plan.all[index].statement
         if statement and statement.error and any(f"{word} {name}" in statement.code for word in ("def", "class")):
             if not _is_attempt(verdict):
                 return Verdict(False, f"Python cannot read your answer.\n{problem.text}")
@@ -143,15 +135,12 @@ def _explained(
     return Verdict(False, "\n".join(lines))
 
 
-@dataclass
 class _Marker:
-    job: Job
-    problems: dict[tuple[int, str], Problem] = field(default_factory=dict)  # by the step's index and check
-    dropped: set[int] = field(default_factory=set)  # statements that were stopped
-    stopped: set[str] = field(default_factory=set)  # exercises whose check was
-
-    def __post_init__(self) -> None:
-        for index, placed in enumerate(self.job.plan.all):
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.problems: dict[tuple[int, str], Problem] = {}  # by the step's index and check
+        self.stopped: set[int | str] = set()  # the statements and the exercises
+        for index, placed in enumerate(job.plan.all):
             if placed.statement.error:
                 self._note_error(index, placed.statement.error)
 
@@ -160,7 +149,7 @@ class _Marker:
         plan, limits = self.job.plan.all, self.job.limits
         steps = [Step(index, name, plan[index].cell if plan else 0, limits.share(10)) for index, name in checks]
         results = dict.fromkeys(steps, Verdict(False, "not checked, because the notebook was stopped too often."))
-        for index in statements - self.dropped:
+        for index in statements.difference(self.stopped):
             steps.append(Step(index, "", plan[index].cell, limits.share(3 if index in needed else 10)))
 
         seconds = limits.seconds
@@ -239,11 +228,10 @@ class _Marker:
             "out of memory": f"used more than {self.job.limits.megabytes:g} MB of memory",
             "crashed": "ended the Python that ran it",
         }[why]
+        self.stopped.add(step.check or step.place)
         if step.check:
-            self.stopped.add(step.check)
             place = f"{step.check}, in code cell {step.cell}," if step.cell else step.check
         else:
-            self.dropped.add(step.place)
             statement = self.job.plan.all[step.place].statement
             place = f"code cell {step.cell}, line {statement.line} (`{statement.code.splitlines()[0]:.60}`)"
         self.problems[step.place, step.check] = Problem(why, f"{place} {what}")

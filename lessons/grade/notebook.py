@@ -10,7 +10,6 @@ from lessons.grade.statements import statements
 _HEADING = re.compile(r"(?m)^(?:#{2,3} (?P<title>Exercise \d+\b.*)|## .*)")
 _INSTRUCTION = re.compile(r"\*?Your answer(?: to exercise (\S+))?: click here[^*\n]*\*?")
 _PICTURE = re.compile(r"!\[[^\]\n]{0,200}\]\((attachment|data):[^)]*\)")
-_ADVICE = "*If you have just opened this notebook"
 
 
 class Cell(NamedTuple):
@@ -31,7 +30,7 @@ class Notebook(NamedTuple):
 
     def misplaces(self, name: str) -> bool:
         """Whether no code defines this name, or a definition stands in a text cell or under a name like this one."""
-        found = [(cell, own) for cell in self.cells for own in re.findall(r"(?m)^\W*(?:def|class) (\w+)", cell.text)]
+        found = [(cell, own) for cell in self.cells for own in re.findall(r"\b(?:def|class) (\w{1,99})", cell.text)]
         alike = [(cell, own) for cell, own in found if get_close_matches(own.lower(), [name.lower()], cutoff=0.9)]
         is_bound = any(name in statement.binds for cell in self.code for statement in statements(cell.text))
         return not is_bound or any(own != name or not cell.is_code for cell, own in alike)
@@ -71,7 +70,7 @@ def written_answers(notebook: Notebook, handed_out: frozenset[str]) -> dict[str,
     title = None
     for cell in notebook.cells:
         text = cell.text
-        if cell.is_code or {"advice", "navigation"} & set(cell.tags) or text.startswith(_ADVICE):
+        if cell.is_code or {"advice", "navigation"} & set(cell.tags):
             continue
         for heading in _HEADING.finditer(text) if "answer" not in cell.tags else ():
             if heading["title"] or handed_out.issuperset(plain_lines(heading[0])):  # a student may write headings too

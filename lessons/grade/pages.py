@@ -15,10 +15,7 @@ from lessons.exercise.messages import ONLY_EDGES
 from lessons.grade.results import Result
 from lessons.grade.students import Student, System
 
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("lessons.grade"), autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
-)
-_TEMPLATES.globals["split"] = re.split
+_TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("lessons.grade"), autoescape=True, trim_blocks=True)
 
 
 def check_folder(folder: Path) -> None:
@@ -30,7 +27,9 @@ def check_folder(folder: Path) -> None:
 
 def write(results: list[Result], weights: dict[str, int], system: System, folder: Path) -> None:
     def page(template: str, **values: object) -> bytes:
-        return _TEMPLATES.get_template(template).render(weights=weights, **values).encode(errors="replace")
+        return (
+            _TEMPLATES.get_template(template).render(weights=weights, split=re.split, **values).encode(errors="replace")
+        )
 
     names = _file_names([result.student for result in results], system)
     (folder / "students").mkdir(parents=True, exist_ok=True)
@@ -80,9 +79,7 @@ def _attention(result: Result, weights: dict[str, int]) -> list[str]:
         found = [] if row.status.startswith("ran") else [row.status]
         found += [] if row.marks else ["nothing was attempted" if messages == {NOT_ATTEMPTED} else "no answer is right"]
         found += sorted(message for message in messages if message.startswith("no function named"))
-        found += (
-            ["it has fewer exercises than others, so it is scaled"] if len(row.verdicts) < weights[row.lesson] else []
-        )
+        found += ["it has fewer exercises, so it is scaled"] if len(row.verdicts) < weights[row.lesson] else []
         lines += [f"{row.lesson}: {line}" for line in found]
     # A student who zips the whole course sends many files that do not matter, unless a lesson is missing.
     matters = ("",) if result.missing or not result.counted else ("refused", "not a notebook:", "not counted")

@@ -77,7 +77,6 @@ def result(work: Work, outcomes: dict[str, Outcome], expected: list[Lesson]) -> 
 
 def weights(results: list[Result], expected: list[Lesson]) -> dict[str, int]:
     """What each lesson is marked out of: the most exercises that any student's copy of it has."""
-    found = dict.fromkeys([lesson.name for lesson in expected], 0)
-    for row in (row for result in results for row in result.counted):
-        found[row.lesson] = max(found.get(row.lesson, 0), len(row.verdicts))
-    return found | {lesson.name: len(lesson.exercises) for lesson in expected if not found[lesson.name]}
+    rows = [row for result in results for row in result.counted]
+    sizes = {lesson: [len(row.verdicts) for row in rows if row.lesson == lesson.name] for lesson in expected}
+    return {lesson.name: max(found, default=len(lesson.exercises)) for lesson, found in sizes.items()}

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,18 +13,7 @@ from lessons.grade.students import COPY, Student, System, words
 EXCUSED = "excused in Canvas, so the gradebook leaves this student out"
 
 # Headers, as `_squashed` gives them. The earliest of each kind is used.
-_IDS = (
-    "identifier",
-    "id",
-    "studentid",
-    "userid",
-    "idnumber",
-    "studentnumber",
-    "studentno",
-    "username",
-    "login",
-    "email",
-)
+_IDS = "identifier id studentid userid idnumber studentnumber studentno username login email".split()  # noqa: SIM905
 _NAMES = ("fullname", "name", "studentname", "student")
 _KINDS = _IDS, _NAMES, ("firstname", "givenname"), ("lastname", "surname", "familyname")
 
@@ -40,17 +30,10 @@ def read(path: Path, assignment: str = "") -> Roster:
     wanted = "a column called name or id; add that header, or download the file with Moodle or Canvas set to English"
     table = cells.read(path, lambda row: sum(_squashed(cell) in kind for cell in row for kind in _KINDS), wanted)
     header = [_squashed(cell) for cell in table.header]
-    is_canvas, is_moodle = (
-        {"id", "section"} <= set(header) and "sisloginid" in header,
-        {"identifier", "grade"} <= set(header),
-    )
-    titles = {cell: re.fullmatch(r"(.*) \(\d+\)", cell) for cell in table.header if is_canvas}  # "Week 3 (991)"
-    columns = [
-        cell for cell, title in titles.items() if title and _squashed(assignment) in map(_squashed, title.group(0, 1))
-    ]
-    if len(columns) > 1:
-        raise InputError(f"{path}: has the assignments {' and '.join(columns)}; name --gradebook after one, in full")
-    column, maximum, students = "".join(columns), "", dict[str, Student]()
+    is_moodle = {"identifier", "grade"} <= set(header)
+    is_canvas = {"id", "sisloginid", "section"} <= set(header)
+    column = _canvas_column(table, assignment) if is_canvas else ""
+    maximum, students = "", dict[str, Student]()
     for line, values in table.rows:
         row = dict(zip(header, (" ".join(unicodedata.normalize("NFC", value).split()) for value in values)))
         number, name, first, last = (next((row[key] for key in kind if key in row), "") for kind in _KINDS)
@@ -70,13 +53,20 @@ def read(path: Path, assignment: str = "") -> Roster:
         twin = students.setdefault(number or name, student)
         if twin is not student and (twin.name != student.name or not number):
             raise InputError(f"{path}: {_rows([twin, student])} cannot be told apart; give each an id of its own")
-    points = re.fullmatch(r"(?:([\d.,]+)[.,])?(\d+)", maximum or "0")  # 100.000, 100,00 or 1,000.00
-    if not points:
+    if not (points := re.fullmatch(r"([\d.,]+?)(?:[.,](\d+))?", maximum or "0")):  # 100.000, 100,00 or 1,000.00
         raise InputError(f"{path}: the maximum grade, {maximum!r}, is not a number")
-    stated = float(f"{re.sub('[.,]', '', points[1])}.{points[2]}" if points[1] else points[2])
-    return Roster(
-        "Moodle" if is_moodle else "Canvas" if is_canvas else "", list(students.values()), stated or None, column
-    )
+    stated = float(f"0{re.sub('[.,]', '', points[1])}.{points[2] or 0}")
+    system: System = "Moodle" if is_moodle else "Canvas" if is_canvas else ""
+    return Roster(system, list(students.values()), stated or None, column)
+
+
+def _canvas_column(table: cells.Cells, assignment: str) -> str:
+    """Such as "Week 3 (991)", for "week3". Empty if the assignment is a new one."""
+    titles = [title for cell in table.header if (title := re.fullmatch(r"(.*) \(\d+\)", cell))]
+    found = [title[0] for title in titles if _squashed(assignment) in map(_squashed, title.group(0, 1))]
+    if len(found) > 1:
+        raise InputError(f"{table.source}: has {' and '.join(found)}; name the --gradebook after one of them, in full")
+    return "".join(found)
 
 
 def join(roster: Roster | None, system: System, senders: list[Student]) -> list[Student]:
@@ -92,22 +82,17 @@ def join(roster: Roster | None, system: System, senders: list[Student]) -> list[
     found = {sender: _listed_as(sender, roster, system, by_group) for sender in senders}
     if senders and not any(found.values()):
         raise InputError(
-            f"--roster: nobody on it sent a file; compare {_rows(roster.students[:1])} with {_hand_in(senders[0])}"
+            f"--roster: nobody on it sent files; see {_rows(roster.students[:1])} and {_sent(senders[:1])}"
         )
     for student in roster.students:
         own = [sender for sender in senders if student in found[sender]]
         if len({sender.id or _squashed(COPY.sub("", sender.name)) for sender in own}) > 1:
-            raise InputError(
-                f"--roster: {_rows([student])} fits both {' and '.join(map(_hand_in, own))}; correct either"
-            )
+            raise InputError(f"--roster: {_rows([student])} fits both {_sent(own)}; correct the row, or those names")
         student.files = [file for sender in own for file in sender.files]
         student.notes += [note for sender in own for note in sender.notes]
         if system and not roster.system:  # a teacher's own list may have other numbers than the system's
             student.id = own[0].id if own else ""
-    strangers = [sender for sender in senders if not found[sender]]
-    for sender in strangers:
-        sender.notes.append("not on the roster")
-    return roster.students + strangers
+    return roster.students + [replace(it, notes=[*it.notes, "not on the roster"]) for it in senders if not found[it]]
 
 
 def _listed_as(sender: Student, roster: Roster, system: System, by_group: bool) -> list[Student]:
@@ -117,7 +102,7 @@ def _listed_as(sender: Student, roster: Roster, system: System, by_group: bool) 
     if by_group:
         members = [student for student in roster.students if _squashed(student.group) == _squashed(sender.name)]
         if len({student.group for student in members}) != 1:
-            raise InputError(f"--roster: {_hand_in(sender)} fits no group or several; download both files again")
+            raise InputError(f"--roster: {_sent([sender])} fits no group or several; download both files again")
         return members
     name = COPY.sub("", sender.name)
     by_id = [student for student in roster.students if student.id.casefold() == (sender.id or name).casefold()]
@@ -129,7 +114,7 @@ def _listed_as(sender: Student, roster: Roster, system: System, by_group: bool) 
         agree = not by_id and len(by_name) <= (0 if system and roster.system else 1)
     if not agree:
         rows = _rows(list(dict.fromkeys(by_id + by_name)))
-        raise InputError(f"--roster: the name and the id of {_hand_in(sender)} do not lead to one student: see {rows}")
+        raise InputError(f"--roster: the name and the id of {_sent([sender])} do not lead to one student: see {rows}")
     return by_id or by_name
 
 
@@ -156,5 +141,5 @@ def _rows(students: list[Student]) -> str:
     return " and ".join(f"{student.row} ({student.name}, {student.id or 'no id'})" for student in students)
 
 
-def _hand_in(sender: Student) -> str:
-    return sender.files[0].name
+def _sent(senders: list[Student]) -> str:
+    return " and ".join(sender.files[0].name for sender in senders)

@@ -85,7 +85,7 @@ def main() -> None:
         sys.stdout = sys.stderr = Path(os.devnull).open("w", encoding="utf-8")  # noqa: SIM115  a cell may close it
         try:
             function, arguments = cloudpickle.loads(base64.b64decode(request))
-            function = {"start": start, "run": run}.get(function, function)
+            function = globals()[function] if isinstance(function, str) else function  # "start" or "run"
             reply = json.dumps([encode(function(vars(notebook), *arguments)), ""])
         except BaseException as error:  # exit() too
             reply = json.dumps([None, in_words(error)])

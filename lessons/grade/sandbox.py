@@ -11,7 +11,7 @@ import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -60,12 +60,10 @@ class Sandbox:
         while not wait([reply], max(0, self.looked + _TICK - time.monotonic())).done:
             self._look(time.monotonic() - max(asked, self.looked))
         try:
-            result, error = json.loads(line := reply.result())
-            result = decode(result)
+            result, error = decode({"list": json.loads(reply.result())})
         except Exception:
-            raise Stopped(
-                "out of memory" if not reply.exception() and len(line) >= _LONGEST_REPLY else "crashed"
-            ) from None
+            is_too_long = not reply.exception() and len(reply.result()) >= _LONGEST_REPLY
+            raise Stopped("out of memory" if is_too_long else "crashed") from None
         if error:
             raise Failed(f"{error!s:.300}")
         return result
@@ -102,9 +100,11 @@ class Sandbox:
         return self.family
 
     def end(self) -> str:
-        """Return the last line of what kept the runner from starting, if anything did."""
-        for member in self._members():
-            with suppress(psutil.Error):
+        """End every process. Return the last line of what kept the runner from starting, if anything did."""
+        for member in sorted(self._members(), key=lambda member: member.pid == self.process.pid):
+            with suppress(psutil.Error, subprocess.TimeoutExpired):
+                if member.pid == self.process.pid and self.limits.confined:
+                    self.process.wait(1)  # bubblewrap ends by itself, once nothing is left inside
                 member.kill()
         with suppress(OSError, AttributeError):  # Windows has no groups of processes
             os.killpg(self.process.pid, 9)
@@ -117,54 +117,47 @@ class Sandbox:
 @contextmanager
 def opened(cells: list[str], beside: dict[str, Path], limits: Limits) -> Iterator[Sandbox]:
     """`beside` has the student's other files, by their names in the working folder."""
-    scratch = Path(tempfile.mkdtemp(prefix="grade-")).resolve()
-    try:
-        (scratch / "work").mkdir()
+    with ExitStack() as stack:
+        # Not a TemporaryDirectory: to clean up, that changes permissions, and may follow a link that the notebook made.
+        scratch = Path(tempfile.mkdtemp(prefix="grade-")).resolve()
+        stack.callback(_remove, scratch)
+        (work := scratch / "work").mkdir()
         for name, path in beside.items():
             with suppress(OSError):  # such as a name that this system does not allow
-                (scratch / "work" / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(path, scratch / "work" / name)
+                (work / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(path, work / name)
         words, environment = confinement.command(scratch, limits.confined)
-        program, pipe = shutil.which(words[0]) or words[0], subprocess.PIPE
-        process = subprocess.Popen(
-            words, -1, program, pipe, pipe, pipe, cwd=scratch / "work", env=environment, start_new_session=True
-        )
-        box = Sandbox(process, limits)
+        pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        box = Sandbox(subprocess.Popen(words, cwd=work, env=environment, start_new_session=True, **pipes), limits)
+        stack.callback(box.end)
         try:
-            try:
-                box.ask("start", cells)
-            except (Failed, Stopped) as cause:
-                raise InputError(f"Python could not start: {box.end() or cause}") from None
-            box.seconds = 0
-            yield box
-        finally:
-            box.end()
-    finally:
-        with suppress(RecursionError):  # not TemporaryDirectory, which would follow a link that the notebook made
-            shutil.rmtree(scratch, ignore_errors=True)
+            box.ask("start", cells)
+        except (Failed, Stopped) as cause:
+            raise InputError(f"Python could not start: {box.end() or cause}") from None
+        box.seconds = 0
+        yield box
+
+
+def _remove(folder: Path) -> None:
+    with suppress(RecursionError):  # a notebook may have made thousands of folders inside each other
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def prove(limits: Limits, private: list[Path]) -> None:
     """Refuse, unless confined code is kept from the teacher's files and the network, and cannot change the course."""
-    for path in private:
-        if confinement.can_read(path):
-            raise InputError(f"{path}: lies among the files of Python or the course, which students' code can read")
+    for path in filter(confinement.can_read, private):
+        raise InputError(f"{path}: lies among the files of Python or the course, which students' code can read")
 
-    def probe(_: Any, outside: str, course: str, network: int) -> bool:
-        return (
-            Path(outside).exists() or os.access(course, os.W_OK) or Path("/proc/self/ns/net").stat().st_ino == network
-        )
+    def reach(_: Any, outside: str, course: str) -> tuple[bool, bool, int]:
+        return Path(outside).exists(), os.access(course, os.W_OK), Path("/proc/self/ns/net").stat().st_ino
 
-    cause = "it is not installed"
-    if shutil.which("bwrap"):
-        try:
-            with tempfile.NamedTemporaryFile() as outside, opened([], {}, limits._replace(megabytes=1000)) as box:
-                if not box.ask(probe, outside.name, __file__, Path("/proc/self/ns/net").stat().st_ino):
-                    return
-            cause = "it does not keep code inside"
-        except (InputError, OSError, Failed, Stopped) as error:
-            cause = str(error)
-    raise InputError(
-        f"students' code cannot be confined with bubblewrap here ({cause}); install bubblewrap, use WSL or a Linux"
-        " machine, or pass --unconfined for work that you trust"
-    )
+    try:
+        with tempfile.NamedTemporaryFile() as outside, opened([], {}, limits._replace(megabytes=1000)) as box:
+            inside, ours = box.ask(reach, outside.name, __file__), reach(None, outside.name, __file__)
+        if any(inside[:2]) or inside[2] == ours[2]:
+            raise InputError("it does not keep code inside")
+    except (InputError, OSError, Failed, Stopped) as cause:
+        raise InputError(
+            f"students' code cannot be confined with bubblewrap here ({cause}); install bubblewrap, use WSL or a Linux"
+            " machine, or pass --unconfined for work that you trust"
+        ) from None

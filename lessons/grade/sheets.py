@@ -19,9 +19,8 @@ def rows_of(result: Result) -> list[Row]:
     """A student's rows in the table. Every student has at least one."""
     if not result.student.files:
         return [Row("", "sent nothing", {})]
-    rows = result.counted + result.uncounted or [
-        Row(result.others[0][0], "no notebook: nothing here could be marked", {})
-    ]
+    rows = result.counted + result.uncounted
+    rows = rows or [Row(result.others[0][0], "no notebook: nothing here could be marked", {})]
     return rows + [Row("", f"missing: no file holds {lesson}", {}, lesson) for lesson in result.missing]
 
 
@@ -37,9 +36,8 @@ def write_table(results: list[Result], weights: dict[str, int], path: Path) -> N
             totals = [row.marks, len(row.verdicts) or weights[row.lesson]] if row.lesson else ["", ""]
             cells = [int(row.verdicts[name].passed) if name in row.verdicts else "" for name in names]
             reasons = [f"{name}: {text.splitlines()[0]}" for name, (passed, text) in row.verdicts.items() if not passed]
-            table.append(
-                [_kept(result.student.name), row.file, row.status, *totals, *cells, " | ".join(reasons + remarks)]
-            )
+            comments = " | ".join(reasons + remarks)
+            table.append([_kept(result.student.name), row.file, row.status, *totals, *cells, comments])
             remarks = []
     write_rows(path, table)
 

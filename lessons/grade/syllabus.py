@@ -1,6 +1,5 @@
 """The lessons that can be marked, which of them were set, and which exercises a notebook has."""
 
-import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -52,15 +51,15 @@ def choose(words: list[str] | None, own_checks: Path | None) -> tuple[list[Lesso
     if chosen and not words:
         return chosen, []
     ours = [_load(name, path) for name, path in checks.files().items()]
-    for word in " ".join(words or []).replace(",", " ").split():
-        if word != ENGINE:
-            found = [lesson for lesson in ours if word == lesson.name or word.zfill(2) == lesson.name[:2]]
-            if not found:
-                known = " ".join(lesson.name[:2] for lesson in ours)
-                raise InputError(f"--lessons: there is no lesson {word} to mark; choose from {known} {ENGINE}")
-            chosen += [lesson for lesson in found if lesson not in chosen]
-    if re.search(rf"\b{ENGINE}\b", " ".join(words or [])):
-        chosen.append(_engine({int(lesson.name[:2]) for lesson in chosen if lesson.is_ours}))
+    names = " ".join(words or []).replace(",", " ").split()
+    known = {lesson.name[:2]: lesson for lesson in ours} | {lesson.name: lesson for lesson in ours}
+    for name in {name.zfill(2) for name in names} - {*known, ENGINE}:
+        numbers = " ".join(lesson.name[:2] for lesson in ours)
+        raise InputError(f"--lessons: there is no lesson {name} to mark; choose from {numbers} {ENGINE}")
+    chosen += dict.fromkeys(known[name.zfill(2)] for name in names if name != ENGINE)
+    if ENGINE in names:  # the pieces of the lessons that were set with it, or all if those lessons have none
+        pieces = {name: number for name, number in PIECES.items() if known[f"{number:02}"] in chosen}
+        chosen.append(Lesson(ENGINE, None, pieces or PIECES))
     return chosen, [lesson for lesson in ours if lesson not in chosen]
 
 
@@ -76,8 +75,3 @@ def _own(path: Path) -> Lesson:
     except Exception as error:
         raise InputError(f"{path}: cannot be used as checks: {type(error).__name__}: {error}") from error
     return lesson
-
-
-def _engine(numbers: set[int]) -> Lesson:
-    """The pieces of the lessons that were set with it. All the pieces, if those lessons have none."""
-    return Lesson(ENGINE, None, {name: number for name, number in PIECES.items() if number in numbers} or PIECES)

@@ -12,7 +12,7 @@ from lessons.grade.files import File, is_safe
 from lessons.grade.marking import Job, make_job
 from lessons.grade.notebook import Cell, Notebook
 from lessons.grade.sandbox import Limits
-from lessons.grade.students import COPY, Student, check_one_author
+from lessons.grade.students import Student, check_one_author
 from lessons.grade.syllabus import ENGINE, Lesson
 
 _MEGABYTES = 100  # of a notebook with its outputs, and of the files that are put beside it
@@ -39,10 +39,9 @@ class Work:
 def sort_files(student: Student, lessons: list[Lesson], not_set: list[Lesson], limits: Limits) -> Work:
     work = Work(student)
     for file in student.files:
-        is_notebook = file.name.lower().endswith(".ipynb")
+        is_notebook = file.name.lower().endswith(".ipynb") and not _is_automatic_copy(file)
         if reason := _sort(file, work, lessons, not_set, limits):
-            is_copy = _is_automatic_copy(file)
-            (work.unmarked if is_notebook and not is_copy else work.others).append((file, reason))
+            (work.unmarked if is_notebook else work.others).append((file, reason))
     for lesson in lessons:
         check_one_author(student, lesson.name, [it.file for it in work.attempts if it.job.lesson is lesson])
     return work
@@ -121,4 +120,4 @@ def _beside(file: File, student: Student) -> dict[str, Path]:
             found["/".join(inside)] = other.path
             room -= size
     # Canvas turns a second upload of helpers.py into helpers-1.py, and the notebook still imports helpers.
-    return {re.sub(r"(-\d+)+(?=\.\w+$)", "", COPY.sub("", name)): path for name, path in found.items()} | found
+    return {re.sub(r"(?<=\w)(-\d+| ?\(\d+\))+(?=\.\w+$)", "", name): path for name, path in found.items()} | found

@@ -107,3 +107,9 @@ def test_an_exercise_that_was_added_to_a_lesson_counts_only_in_a_copy_that_has_i
     handed_out = notebooks.from_source(notebooks.sources()[lesson.name], solved=False)
     assert lesson.exercises_of(read(json.dumps(handed_out).encode())) == list(lesson.exercises)
     assert lesson.exercises_of(read(notebook().encode())) == ["choosing_leader_backward", "team_size"]
+
+
+def test_no_answer_is_misplaced_in_a_notebook_as_it_is_handed_out():
+    for lesson in choose(None, None)[1]:
+        handed_out = read((notebooks.FOLDER / f"{lesson.name}.ipynb").read_bytes())
+        assert not [name for name in lesson.exercises_of(handed_out) if handed_out.misplaces(name)]

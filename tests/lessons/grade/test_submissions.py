@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from data.errors import InputError
-from lessons.grade import files, roster
+from lessons.grade import files, roster, work
 from lessons.grade.students import find_students
 from tests.lessons.grade.classroom import zipped
 from tests.lessons.grade.helpers import write
@@ -184,7 +184,7 @@ def test_the_roster_is_joined_by_id_or_else_by_name():
         ("name,id\nAda,17\nBen,5", ["ben_17_900_a.ipynb", "ada_5_901_a.ipynb"], "see line 3 .* and line 2"),
         ("name,id\nAda,17", ["ada.ipynb", "17.ipynb"], "line 2 .* fits both 17.ipynb and ada.ipynb"),
         ("name\nAda", [moodle("Ada", 1), moodle("Ada", 2)], "fits both"),
-        ("Student,Pupil\n17,Ada", ["ada.ipynb"], "nobody on it sent a file"),
+        ("Student,Pupil\n17,Ada", ["ada.ipynb"], "nobody on it sent files"),
         ("", [moodle("Ada", 1), moodle("Ben", 1)], "the same id"),
         ("", [moodle("Group A", 17)], "seems to be a group"),
         ("Identifier,Group,Grade\nParticipant 17,Red,", [moodle("Blue", 17)], "fits no group"),
@@ -204,3 +204,10 @@ def test_a_students_link_is_not_followed(tmp_path):
         pytest.skip("this user cannot make links")
     found = {file.name: file.problem for file in files.list_files(Path("class"), tmp_path, [])}
     assert found == {"ada/notes.txt": "it is a link", "ada/work.ipynb": "", "ben/work.ipynb": ""}
+
+
+def test_a_renamed_file_is_also_put_beside_the_notebook_under_its_first_name():
+    sent = ["a.ipynb", "helpers-1.py", "data (2).csv", "..(1)/x.py", "(1)/y.py", "..-1.py", "z.py", "z-1.py"]
+    _, [ada] = find_students(listed([f"ada_1_assignsubmission_file/{name}" for name in sent]), is_zip=True)
+    beside = work._beside(ada.files[0], ada)
+    assert beside.keys() == {*sent[1:], "helpers.py", "data.csv"} and beside["z.py"] != beside["z-1.py"]
