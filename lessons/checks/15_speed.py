@@ -5,7 +5,7 @@ import numpy as np
 import nn
 from lessons import Exercise
 from nn.backend import Array
-from nn.gru import _pack
+from nn.packing import pack
 
 
 def words(rng: np.random.Generator, ids: list[int], distinct: int = 4, D: int = 3, H: int = 5) -> tuple:
@@ -141,6 +141,6 @@ EXERCISES = [
         right=places(),
         use=in_any_order_of_ties,
         slips={message: places(slip) for slip, message in PLACE_SLIPS.items()},
-        shortcut=lambda lengths: _pack((lengths.sum(),), lengths, units=1).places,
+        shortcut=lambda lengths: pack((lengths.sum(),), lengths).places,
     ),
 ]

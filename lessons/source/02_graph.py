@@ -387,12 +387,12 @@ lessons.show(nn.Tensor.__mul__)
 
 # %% [markdown]
 # A *listing* is a piece of source code that a lesson shows. The next listing is the engine's backward pass. You can
-# skip it at first. If you read it, look for the three parts of our loop: `_newest_first`, the call `backward(dy)`, and
-# the line with the comment "paths add".
+# skip it at first. If you read it, look for the three parts of our loop: `_newest_first`, the call of the node's
+# `backward`, and the line with the comment "paths add". The function `_run` makes that call, and checks what it
+# returns.
 #
 # An `edge` is an arrow to one input. `upstream` is the gradient of the root, which was 1 in our code. `kept` holds the
-# gradients that the user asked for. The other lines free memory, and check what each backward function returns.
-# Lesson 3 explains `_fit`, and lesson 7 explains `RowGradient` and `dense`.
+# gradients that the user asked for. The other lines free memory. Lesson 7 explains `dense`.
 
 # %%
 lessons.show(nn.graph.gradients, optional=True)

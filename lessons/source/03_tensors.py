@@ -493,6 +493,19 @@ lessons.show(nn.Tensor.__matmul__)
 lessons.show(nn.graph._fit, optional=True)
 
 # %% [markdown]
+# A Tensor is not a NumPy array. NumPy's functions record no graph, so the gradient would be lost inside them. The
+# engine therefore does not let NumPy read a Tensor that needs a gradient. When you want only the numbers, for example
+# for a plot, ask for them with `.numpy()`.
+
+# %%
+w = nn.Tensor([1.0, 2.0], requires_grad=True)
+try:
+    np.dot(w, w)
+except (TypeError, RuntimeError) as error:
+    print(error)
+print((w @ w).numpy())
+
+# %% [markdown]
 # You can add an op of your own without changing the engine. Compute the value from the arrays in `.data`, and write the
 # backward function. Then give the value, the inputs and the backward function to `nn.record`, as we gave them to
 # `Node`. The later lessons make all their ops in this way.

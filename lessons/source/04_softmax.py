@@ -408,16 +408,17 @@ except AssertionError as error:
 #
 # The softmax of the engine works along any axis. Its forward function, which subtracts the maximum, is in the helper
 # function `probabilities`. It can also take a *mask*: an array of True and False that says which elements to use. An
-# element whose mask is False gets the probability 0. Lesson 9 uses this.
+# element whose mask is False gets the probability 0. Lesson 9 uses this. The function `total` is a sum along an axis,
+# and `through_softmax` computes the formula in the comment above it.
 
 # %%
 lessons.show(nn.softmax)
 
 # %% [markdown]
-# The cross-entropy of the engine takes the **scores**, and not the probabilities. It never builds the one-hot matrix:
-# it simply subtracts 1 from one element of each row. Its first line checks the targets, and removes any rows that the
-# caller has marked to be ignored. You can ignore `to_device` in every listing: it matters only on other hardware
-# (lesson 15).
+# The cross-entropy of the engine takes the **scores**, and not the probabilities. Its helper `_error` computes the
+# formula in the comment: `exp(log_p)` minus `one_hot`, times the last argument. Its first line checks the targets, and
+# removes any rows that the caller has marked to be ignored. You can ignore `to_device` in every listing: it matters
+# only on other hardware.
 
 # %%
 lessons.show(nn.cross_entropy)

@@ -755,7 +755,7 @@ draw.show(
 # ## The same thing in `nn`
 #
 # The linear layer of the engine computes our three gradients. It also accepts an input with more than two axes, which
-# it first reshapes into a matrix. The function `total` is a sum along an axis.
+# it first reshapes into a matrix. It skips a gradient that nobody has asked for.
 
 # %%
 lessons.show(nn.linear)
@@ -803,7 +803,7 @@ for _ in range(100):
     model.zero_grad()  # backward adds to .grad, so clear the last step's gradients
     loss.backward()
     for w in model.parameters():
-        w.data -= 0.3 * w.grad
+        w.data -= 0.3 * w.grad  # on .data, because the step is not part of the graph
 
 ours = new_network(SIZES)
 train(ours, X, targets, lr=0.3, steps=100)

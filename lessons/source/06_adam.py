@@ -433,15 +433,17 @@ draw.show(
 # ## The same thing in `nn`
 #
 # `nn.Adam` keeps an $m$, a $v$ and a $t$ for each tensor that you give it. Here are its five equations. It changes $m$
-# and $v$ *in place*, which means that it writes into the arrays that it already has. (`xp` is the engine's name for
-# NumPy.)
+# and $v$ *in place*, which means that it writes into the arrays that it already has. It writes the new $m$ in another
+# form, $m + (1 - \beta_1)(g - m)$. The two "shortfalls" are $1 - \beta_1^t$ and $1 - \beta_2^t$. (`xp` is the engine's
+# name for NumPy. You can ignore `@fused`, which matters only on other hardware.)
 
 # %%
-lessons.show(nn.Adam._update)
+lessons.show(nn.adam.update)
 
 # %% [markdown]
 # The engine's clipping is `nn.clip_grad_norm_`. The `_` at the end of the name says that it changes what you give it:
-# it replaces the `.grad` of each tensor.
+# it replaces the `.grad` of each tensor. It first joins all the gradients into one long vector $g$, with `flatten`.
+# Then it computes our two equations.
 
 # %%
 lessons.show(nn.clip_grad_norm_, optional=True)

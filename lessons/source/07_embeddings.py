@@ -276,7 +276,8 @@ check(lambda x: new_factors_backward(x, 0.25, np.random.default_rng(1)), X)
 lessons.show(nn.dropout)
 
 # %% [markdown]
-# The engine chooses its own random factors. To compare it with our rule, we find those factors from its output.
+# Its helper `_drop` makes the factors and multiplies by them. The engine chooses its own random factors. To compare it
+# with our rule, we find those factors from its output.
 
 # %%
 [x] = tensors(X)
@@ -445,12 +446,13 @@ check(layer_norm, X, gamma, beta)
 check(lambda *inputs: layer_norm(*inputs, forget_s=True), X, gamma, beta)
 
 # %% [markdown]
-# Here is the engine's version. It calls the width `d` and the deviation σ (sigma), as most papers do. Its sign ∘ means
-# "multiply element by element". Its `total(X, 1)` is the sum of each row, so `total(X, 1) / d` is the mean. "The
-# variance is biased" means that it divides by $n$, as we did, and not by $n - 1$.
+# Here is the engine's version. It calls the width `D`, and its sign ∘ means "multiply element by element". Its
+# `total(X, 1)` is the sum of each row. "The variance is biased" means that it divides by $n$, as we did, and not by
+# $n - 1$. Each equation is in a small function of its own, and the second listing is our step 7.
 
 # %%
 lessons.show(nn.layer_norm)
+lessons.show(nn.norm._through_norm)
 
 # %%
 results, upstream = [], rng.standard_normal(X.shape)

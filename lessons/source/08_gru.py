@@ -601,63 +601,44 @@ for op in (our_gru, engine_gru):
 assert all(np.allclose(ours, theirs) for ours, theirs in zip(*results))
 
 # %% [markdown]
-# ### Optional: the source of the packed GRU
+# ### The engine's step, forward and backward
 #
-# This code is written for speed, and it is harder to read than ours. **You can skip it.** Lesson 15 explains why such
-# code is faster.
+# The engine has the same two functions as we have. It cuts each of them at the matrix products, so that all the other
+# work is in small functions with one equation on each line. (`@fused` lets a GPU run such a function faster. On a CPU
+# it does nothing.) Two things differ from our code:
+#
+# - Each state is a row, so `h @ W_T[0]` is our $W_z h$. The indices 0, 1 and 2 choose $z$, $r$ and $\hat h$.
+# - Each matrix is split. `Wx` already holds the part from the word, $W_x x + b$.
+
+# %%
+for function in ("step_forward", "gates", "new_state"):
+    lessons.show(f"nn.gru:{function}")
+
+# %% [markdown]
+# The backward step follows our derivation. It finds only the gradient of the old state, and the three $da$.
+#
+# | In the engine | Ours |
+# |---|---|
+# | `through_new_state` | Step 1, then the $\tanh$ of step 2 and the sigmoid of $z$ |
+# | `da_h`, and `drh = da_h @ W[2]` | $da$ and $ds_{:H}$, from step 2 |
+# | `through_reset` | Step 3, then the sigmoid of $r$ |
+# | `directly`, `via_rh` | $dh_{\text{kept}}$ and $dh_{\text{candidate}}$ |
+# | `via_z`, `via_r` | $(dv_z)_{:H}$ and $(dv_r)_{:H}$, from step 4 |
+# | `add_paths` | Step 5. It adds to `dh`, which already holds the gradient from outside |
+
+# %%
+for function in ("step_backward", "through_new_state", "through_reset", "add_paths"):
+    lessons.show(f"nn.gru:{function}")
+
+# %% [markdown]
+# The op `nn.gru` packs the words with `nn/packing.py`, and calls these two steps in two loops. The backward loop does
+# not need $dx$ or the gradients of the weights. So they are computed after it, for all the words together. The sum
+# $dW = \sum_t da_t \, s_t^\top$ is then one matrix product. Lesson 15 explains why such code is faster.
 
 # %%
 lessons.show(nn.gru, optional=True)
 
 # %% [markdown]
-# <details><summary>Optional: a guide to this source</summary>
-#
-# The function gets each matrix in two parts, `w_x` and `w_h`. Skip the checks at the top, and read the two loops.
-#
-# | In the source | Meaning |
-# |---|---|
-# | `X` | All the real words, taken column by column from the sorted picture above. Their number is `tokens` |
-# | `places` | Where each of those words was in `x` |
-# | `order` | The sentences, from the longest to the shortest |
-# | `t`, `n` | One column of the picture. `t` is a *slice* of `X`, and `n` sentences still have a word |
-# | `from_x` | $W_x x + b$ for every word, for each of $z$, $r$ and $\hat h$ |
-# | `saved` | Six arrays for the backward pass: $z$, $r$, $\hat h$, $h$, $r \circ h$ and `change` |
-# | `_block(a, t, units)` | The part of the array `a` for the column `t`. Writing to it changes `a` |
-# | `rows`, `cells` | Indices that change the order of the rows, from the loop's order to ours |
-# | `f(a, out=b)` | `b[...] = f(a)`, without making a new array |
-# | `W_hT`, `W_h` | States are rows, so `h @ W_hT` is our $W h$, and `da @ W_h` is our $W^\top da$ |
-#
-# **The forward pass.** The loop adds the part that needs $h$ to `from_x`. `zr` is $z$ and $r$ together, so one sigmoid
-# computes both. The candidate comes after them, because it needs $r$. Our new state is written as
-# $h' = h + z \circ (\hat h - h)$. The last line of the loop computes the second term, `change`. The next step adds it
-# to $h$, only for the sentences that still have a word.
-#
-# **The backward pass.** If we combine our steps 1 to 4, each $da$ is a gradient times an expression in square brackets:
-#
-# $$
-# \begin{aligned}
-# da_z &= dh' \circ \big[ (\hat h - h) \circ z \circ (1 - z) \big], \\
-# da &= dh' \circ \big[ z \circ (1 - \hat h^2) \big], \\
-# da_r &= ds_{:H} \circ \big[ h \circ r \circ (1 - r) \big].
-# \end{aligned}
-# $$
-#
-# The brackets contain only values from the forward pass. So the three `xp.multiply` lines compute them for all the
-# words, before the loop. They are stored in `da_z`, `da_h` (our $da$) and `da_r`. These arrays become gradients when
-# the loop multiplies them by the other factor, with `*=`. `kept` is $1 - z$.
-#
-# | In the loop | Ours |
-# |---|---|
-# | `dh` | $dh'$: `dh_later` from the later step, plus `dh_new` from outside |
-# | `drh`, the gradient of `rh` | $ds_{:H}$, from step 2 |
-# | `via_gates` | $(dv_z)_{:H} + (dv_r)_{:H}$, from step 4 |
-# | `directly` and `via_gates` | The four paths of step 5, two in each |
-#
-# The loop does not need $dx$ or the gradients of the weights. So they are computed after it, for all the words
-# together. The sum $dW = \sum_t da_t \, s_t^\top$ is then one matrix product, which `_outer_sum` computes.
-#
-# </details>
-#
 # ## Learning to remember
 #
 # Does the size of the gradient matter in real training? Here is a task that needs only memory. The first word is $+1$

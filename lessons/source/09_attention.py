@@ -851,7 +851,8 @@ shuffle_test(nn.GRU(8, 8))
 #
 # **Do exercise 1 before you open this listing,** because it contains a large part of the answer. The engine's op also
 # accepts axes for the batch and the heads, so it uses `swapaxes` instead of `.T`. If a row of the mask has no True,
-# that query gets zeros. With `is_causal=True`, the op makes the causal mask for you.
+# that query gets zeros. With `is_causal=True`, the op makes the causal mask for you. You can ignore `_in_blocks`, which
+# computes the same result faster for large inputs.
 
 # %%
 lessons.show(nn.attention, optional=True)

@@ -518,8 +518,7 @@ check_highway(forget_the_gate=True)
 # its name.
 #
 # Here is the layer in the full model. Its two linear layers are called `gate` and `transform`. The comment writes "Aff"
-# for a linear layer with a bias, because mathematicians call such a function *affine*. `linear_relu(x, layer)` is a
-# faster way to compute `nn.relu(layer(x))`.
+# for a linear layer with a bias, because mathematicians call such a function *affine*.
 
 # %%
 lessons.show(Highway)

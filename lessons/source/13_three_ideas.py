@@ -779,11 +779,11 @@ report(lambda omega: decoupled(omega, forget_a_path=True), omega, directions=5)
 #
 # The full model computes both weighted sums in one call. It joins $v_X$ and $v_T$, calls `mix` to attend, and cuts the
 # result into two parts again. The dot product of two joined vectors is the sum of the dot products of their parts, so
-# $dA$ is the same as ours. In the first listing, `positions` returns $E_{200}$ or $E_{100}$, and `linears` applies
-# several linear layers to one input. You can ignore the dropout.
+# $dA$ is the same as ours. In the first listing, `positions` returns $E_{200}$ or $E_{100}$. You can ignore the
+# dropout.
 #
-# The second listing is the whole layer. Its last line applies $W_R$ to the content, and adds the positions. You can
-# ignore `passage_of`, which only saves time. Lesson 15 explains it.
+# The second listing is the whole layer. Its last line applies $W_R$, which it calls `R`, to the content, and adds the
+# positions. You can ignore `passage_of`, which only saves time. Lesson 15 explains it.
 
 # %%
 lessons.show(ReductionLayer.decoupled_attention)

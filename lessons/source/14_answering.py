@@ -452,19 +452,30 @@ check_fabir()
 # We can see the effect before any training. We look at the first cross-attention, which is in the reduction layer, and
 # take the mean over its four heads. Remember that each question token divides a total attention weight of 1 among the
 # passage tokens. How much of it goes to the tokens that are equal to that question token?
+#
+# To look inside the model, we use a *forward hook*: a function that a module calls after each forward pass, with its
+# inputs and its output.
 
 
 # %%
-def cross_attention(model, batch):
-    """The attention weights, and which pairs of tokens are equal: (batch, n, m)."""
-    block = model.reduction.exchange.cross
-    block.seen = []  # the block now stores its attention weights in this list
-    with nn.no_grad():
+def attention_of(block, model, batch):
+    """Run the model, and return this block's attention weights: (batch, n, m)."""
+    seen = []
+
+    def keep(block, inputs, output):
+        seen.append(block.weights(*inputs).numpy())  # (batch, heads, n, m)
+
+    with block.register_forward_hook(keep), nn.no_grad():
         model(batch)
-    [A], block.seen = block.seen, None
+    return seen[0].mean(axis=1)
+
+
+def cross_attention(model, batch):
+    """The attention weights, and which pairs of tokens are equal."""
+    A = attention_of(model.reduction.exchange.cross, model, batch)
     equal = batch.passage[:, :, None] == batch.question[:, None, :]
     real = batch.passage_mask[:, :, None] & batch.question_mask[:, None, :]
-    return A.mean(axis=1), equal & real
+    return A, equal & real
 
 
 def weight_on_equal_tokens(model):
@@ -751,18 +762,17 @@ interactive.reader_attention(reader, "When was it closed?", story)
 one_example = reader.prepare([Reading("", story, "When was it closed?", (), 0)])
 blocks = {"first": reader.model.reduction.exchange.cross}
 blocks["last"] = reader.model.layers[-1].exchange.cross
-for block in blocks.values():
-    block.seen = []
+one_batch = one_example.batch(np.array([0]))
 with nn.no_grad():
-    [start_and_end] = np.exp(reader.model(one_example.batch(np.array([0]))).data)
+    [start_and_end] = np.exp(reader.model(one_batch).data)
 story_tokens, question_tokens = (
     [one_example.tokens.spellings[token] for token in ids[0]]
     for ids in (one_example.tokens.passages, one_example.tokens.questions)
 )
 fig, axes = plt.subplots(3, 1, figsize=(8, 6), sharex=True, height_ratios=[5, 5, 2])
 for ax, (name, block) in zip(axes, blocks.items()):
-    [[A]], block.seen = block.seen, None  # (heads, passage, question)
-    draw.heatmap(A.mean(axis=0).T, ax, rows=question_tokens, columns=story_tokens)
+    [A] = attention_of(block, reader.model, one_batch)  # (passage, question)
+    draw.heatmap(A.T, ax, rows=question_tokens, columns=story_tokens)
     ax.set(title=f"the {name} cross-attention")
 draw.heatmap(start_and_end, axes[2], rows=["start", "end"], columns=story_tokens)
 axes[2].set(title="the probabilities $p$ and $p'$")

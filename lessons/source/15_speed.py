@@ -34,7 +34,7 @@ import lessons
 import nn
 from lessons import draw
 from lessons.diagrams.shards import shards as draw_shards
-from models.fabir import conv_attention, fused
+from models.fabir import conv_attention
 from models.fabir.config import Config
 from models.fabir.model import Fabir
 from models.fabir.processing import ProcessingLayer
@@ -113,7 +113,8 @@ PARTS = {
     "linear.py": "linear layers",
     "conv.py": "convolution",
     "softmax.py": "softmax",
-    "fused.py": "other fused ops",
+    "norm.py": "layer norm",
+    "banded.py": "conv_attention",
     "conv_attention.py": "conv_attention",
     "tensor.py": "Tensor's operators",
     "_methods.py": "sums and maxima",
@@ -429,8 +430,9 @@ assert same(one_product(), word_by_word())
 print_times({"word by word": seconds(word_by_word), "at once": seconds(one_product)})
 
 # %% [markdown]
-# The engine's GRU, in `nn/gru.py`, uses all these ideas, and you can now read it. Its `from_x` is like ours, and its
-# `steps` are our slices. It also saves the values that the backward pass needs. We check that it gives the same states.
+# The engine's GRU, in `nn/gru.py`, uses all these ideas, and you can now read all of it. Its `Wx` is our `from_x`, and
+# `nn/packing.py` makes our `order` and our slices. It also saves the values that the backward pass needs. We check that
+# it gives the same states.
 
 # %%
 gru_inputs = [nn.Tensor(array) for array in (X.swapaxes(0, 1), W_x, W_h, biases)]
@@ -670,7 +672,7 @@ lessons.show(conv_attention._fold, optional=True)
 # %% [markdown]
 # On a CPU, `fused` has a third form for passages of ordinary length. It computes $S$, and then writes the convolution
 # as a product with a small matrix that is mostly zeros. This needs 65 multiplications for each element of $C$, and no
-# copies. The function is `banded_scores`, in `models/fabir/fused.py`.
+# copies. The function is `banded_scores`, in `models/fabir/banded.py`.
 #
 # After the scores, one fused op, `_attend`, computes the softmax, dropout and the weighted sum. It follows our rules.
 # It writes the exponentials into the array of the scores, and it sums with `total`. It divides the small result by
@@ -702,14 +704,14 @@ plt.xlabel("milliseconds in one forward and backward pass")
 plt.legend(loc="lower right")
 draw.show(
     "The time of each part of a processing layer, plain and fused. With fused "
-    "attention, the bars for convolution and softmax are gone, and those of the "
-    "fused ops are longer. The linear layers take about the same time."
+    "attention, the bars for convolution and softmax are gone, and that of "
+    "conv_attention is longer. The linear layers take about the same time."
 )
 
 # %% [markdown]
-# The convolution, the softmax and many of Tensor's operators (such as `+`) are now inside two bars of the plot,
-# "conv_attention" and "other fused ops". But the linear layers and the layer norms do the same work as before. So the
-# *gain*, the increase in speed, is smaller for the whole layer than for the attention.
+# The convolution, the softmax and many of Tensor's operators (such as `+`) are now inside one bar of the plot,
+# "conv_attention". But the linear layers and the layer norms do the same work as before. So the *gain*, the increase in
+# speed, is smaller for the whole layer than for the attention.
 #
 # This is *Amdahl's law*: the parts that you do not improve limit the total gain. For example, if a part takes half of
 # the time, then improving that part can at most double the speed. So use the profiler again after each change. Stop
@@ -717,12 +719,12 @@ draw.show(
 #
 # ## Fewer and larger calls
 #
-# The same rules apply to the rest of a training step. FABIR has 172 parameters, and Adam makes 13 calls for each one.
-# Many of them are biases with only 100 numbers, so the overhead of a call is larger than its work.
+# The same rules apply to the rest of a training step. FABIR has 172 parameters, and Adam makes more than ten calls for
+# each one. Many of them are biases with only 100 numbers, so the overhead of a call is larger than its work.
 #
 # Adam's formula is element-wise, so it does not matter which parameter a number belongs to. We can store all the
 # weights in one long vector, and make each parameter a view of its part. The class `FlatAdam` stores the weights, $m$
-# and $v$ in this way.
+# and $v$ in this way, and calls the same function `update` as in lesson 6.
 
 # %%
 adam_times, new_weights = {}, []
@@ -739,26 +741,13 @@ assert same(*new_weights)
 print_times(adam_times)
 
 # %% [markdown]
-# On a CPU the gain is small, or there is none, because most of the numbers are in a few large matrices. On a GPU every
-# call has a larger overhead, as we will see at the end of this lesson.
+# This gain is for the optimiser alone, which is a small part of a step. On a GPU it matters more, because every call
+# has a larger overhead there.
 #
-# FABIR also uses three more fused ops, which are in `models/fabir/fused.py`. The layer that we profiled uses all three.
+# Not every gain is worth its code. FABIR could also fuse each linear layer with its ReLU, or each residual sum with its
+# layer norm. We measured three such ops, and together they saved less than 2% of a step on a CPU. So the model uses the
+# plain ops, which are easier to read. Our rule is that a second, faster form must save at least 5% of a step.
 #
-# | Fused op | The plain ops | What it saves |
-# |---|---|---|
-# | `linears` | Three linear layers, for $q$, $k$ and $v$ | Three products become one |
-# | `linear_relu` | A linear layer, then ReLU | One new array |
-# | `add_and_norm` | Dropout, a sum, then layer norm | Several new arrays and passes |
-
-# %%
-add = layer.add_p
-residual_versions = {
-    "plain": lambda x, change: add.norm(x + change),
-    "fused": lambda x, change: fused.add_and_norm(x, change, 0, add.norm),
-}
-compare(residual_versions, [P, random(8, 140, 100, seed=4)], upstream=dP3)
-
-# %% [markdown]
 # The fastest calculation is one that we do not make. In SQuAD, about five questions have the same passage. The
 # passage's self-attention in the reduction layer does not depend on the question. So, in evaluation, FABIR computes it
 # once for each different passage of the batch, and gives each question a copy of the result. (Training cannot do this,

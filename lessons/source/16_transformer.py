@@ -249,10 +249,12 @@ def forgets_the_second_term(x):
 check_gelu(forgets_the_second_term)
 
 # %% [markdown]
-# Here is the engine's op. It calls $\tanh u$ by the name `s`. It also has the exact $\Phi$, which we do not use.
+# Here are the two functions inside the engine's op, `nn.gelu`. They call the constants `_C` and `_K`. The backward
+# function needs no $\tanh$, because $1 - \tanh^2 u = 4 \, \Phi \, (1 - \Phi)$.
 
 # %%
-lessons.show(nn.gelu)
+lessons.show(nn.elementwise._gelu)
+lessons.show(nn.elementwise._through_gelu)
 assert np.allclose(nn.gelu(nn.Tensor([-1, 2])).data, [-0.158808, 1.954598])
 assert np.allclose(gelu_and_derivative(np.array([-1, 2]))[0], [-0.158808, 1.954598])
 
