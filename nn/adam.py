@@ -15,15 +15,20 @@ from nn.tensor import Tensor
 
 
 @fused
-def update(w: Array, g: Array, m: Array, v: Array, *numbers: float) -> None:
-    """One step of Adam. It changes the weight w and the moments m and v in place."""
+def update(w: Array, g: Array, m: Array, v: Array, *numbers: float) -> Array:
+    """One step of Adam. It changes the moments m and v, and returns the new w."""
     lr, eps, one_minus_beta1, one_minus_beta2, m_shortfall, v_shortfall = numbers
     m += one_minus_beta1 * (g - m)  # m ← β1 m + (1 − β1) g
     v += one_minus_beta2 * (g * g - v)  # v ← β2 v + (1 − β2) g²
     # Both started at 0, so they are too small by the factors 1 − β1^t and 1 − β2^t.
     m_hat = m / m_shortfall
     v_hat = v / v_shortfall
-    w -= lr * m_hat / (xp.sqrt(v_hat) + eps)
+    return w - lr * m_hat / (xp.sqrt(v_hat) + eps)
+
+
+@fused
+def decay_and_update(kept: float, w: Array, *rest: Array) -> Array:
+    return update(kept * w, *rest)
 
 
 class Adam(Optimiser):
@@ -50,22 +55,27 @@ class Adam(Optimiser):
         super().__init__(parameters, lr)
         self.t = [0] * len(self.parameters)
 
+    def _moving(self) -> list[int]:
+        moving = super()._moving()
+        for i in moving:
+            self.t[i] += 1  # each parameter counts its own steps
+        return moving
+
     def _move(self, i: int) -> None:
         p, m, v = self.parameters[i], self.m[i], self.v[i]
-        self.t[i] += 1
         if isinstance(p.grad, RowGradient):
             w, ids = p.data, to_device(p.grad.ids)
-            w_rows, m_rows, v_rows = w[ids], m[ids], v[ids]
-            update(w_rows, p.grad.rows, m_rows, v_rows, *self._numbers(self.t[i]))
-            w[ids], m[ids], v[ids] = w_rows, m_rows, v_rows
+            m_rows, v_rows = m[ids], v[ids]
+            w[ids] = update(w[ids], p.grad.rows, m_rows, v_rows, *self._numbers(i))
+            m[ids], v[ids] = m_rows, v_rows
+            p._assign(w)
         else:
-            w = p.data.copy()
-            update(w, p.grad, m, v, *self._numbers(self.t[i]))
-        p._assign(w)
+            p._assign(update(p.data, p.grad, m, v, *self._numbers(i)))
 
-    def _numbers(self, t: int) -> list[float]:
+    def _numbers(self, i: int) -> list[float]:
         """The numbers for `update`. NumPy's floats would turn float32 to float64."""
         lr, eps, beta1, beta2 = map(float, (self.lr, self.eps, *self.betas))
+        t = self.t[i]
         return [lr, eps, 1 - beta1, 1 - beta2, 1 - beta1**t, 1 - beta2**t]
 
     def state_dict(self) -> dict[str, np.ndarray]:
@@ -94,8 +104,7 @@ class AdamW(Adam):
         super().__init__(parameters, lr, betas, eps)
 
     def _move(self, i: int) -> None:
-        p = self.parameters[i]
-        self.t[i] += 1
-        w = xp.asarray((1 - float(self.lr * self.weight_decay)) * p.data)
-        update(w, dense(p.grad), self.m[i], self.v[i], *self._numbers(self.t[i]))
-        p._assign(w)
+        p, m, v = self.parameters[i], self.m[i], self.v[i]
+        kept = 1 - float(self.lr * self.weight_decay)
+        g, numbers = dense(p.grad), self._numbers(i)
+        p._assign(decay_and_update(kept, p.data, g, m, v, *numbers))

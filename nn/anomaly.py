@@ -28,8 +28,8 @@ def users_line() -> str:
     *callers, op, _record, _here = traceback.extract_stack()
     engine = Path(__file__).parent
     outside = [frame for frame in callers if Path(frame.filename).parent != engine]
-    line = outside[-1] if outside else op
-    return f"{line.filename}, line {line.lineno}: {line.line}"
+    file, number, function, code = outside[-1] if outside else op
+    return f"line {number} of {Path(file).name}, in {function}: {code}"
 
 
 def check(what: str, line: str, result: Array, given: Sequence[Array]) -> None:

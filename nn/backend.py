@@ -21,7 +21,6 @@ Axis: TypeAlias = int | tuple[int, ...] | None
 _CACHE_BYTES = 1 << 21  # about one core's share of the cache
 _LONG_SUM = 1 << 13  # terms. A longer sum in float32 could lose its fourth digit
 _library: ModuleType = np
-_caches: list[Any] = []  # of the functions under @kept_on_device
 
 
 class _CurrentLibrary:
@@ -66,8 +65,6 @@ def use(device: str, index: int = 0) -> str:
         _library = np
     _rng.device = None
     vars(xp).clear()
-    for function in _caches:
-        function.cache_clear()
     return current_device()
 
 
@@ -120,12 +117,6 @@ def to_host(value: Any) -> np.ndarray:
     return value.get() if is_on_gpu else np.array(value)
 
 
-def kept_on_device(function: Callable[..., Array]) -> Callable[..., Array]:
-    """Remember the arrays that a function returns, until the device changes."""
-    _caches.append(cache(function))
-    return _caches[-1]
-
-
 def surely_all(mask: Array) -> bool:
     """mask.all(), to skip work on a CPU. For a GPU it is False, and does not wait."""
     return _library is np and bool(mask.all())
@@ -153,7 +144,8 @@ def total(x: Array, axis: Axis) -> Array:
 
 def count_along(shape: tuple[int, ...], axis: Axis) -> int:
     """Count the terms in each sum over these axes."""
-    return math.prod(shape if axis is None else [shape[i] for i in np.ravel(axis)])
+    axes: Any = axis if isinstance(axis, tuple) else [axis]
+    return math.prod(shape if axis is None else [shape[i] for i in axes])
 
 
 def manual_seed(seed: int | Sequence[int]) -> None:

@@ -56,7 +56,8 @@ def expect_shape(x: Any, shape: tuple[int, ...], name: str) -> None:
 def expect_tensors(values: Iterable, name: str) -> list:
     """Refuse arrays. They have a `.data` too, so the op would not notice."""
     values = list(values)
-    for kind in (type(x).__name__ for x in values if not is_tensor(x)):
+    if not all(map(is_tensor, values)):
+        kind = next(type(x).__name__ for x in values if not is_tensor(x))
         raise TypeError(f"{name} must be a Tensor, not {kind}: wrap it in nn.Tensor")
     return values
 
@@ -88,19 +89,15 @@ def takes_tensors(op: Function) -> Function:
     return cast(Function, checked)
 
 
-def ours(table: Mapping[str, str], name: str) -> str:
-    """Look up our spelling. It is empty if the table does not have the name."""
-    rows = (row for names, row in table.items() if f" {name} " in f" {names} ")
-    return next(rows, "").format(name)
-
-
 def explaining(table: Mapping[str, str], owner: str) -> Callable[..., NoReturn]:
     """Make a `__getattr__` that answers a missing name with our spelling."""
 
     def __getattr__(*self_and_name: Any) -> NoReturn:  # a module's has no `self`
         *self, name = self_and_name
-        if spelling := ours(table, name):
-            raise AttributeError(f"{owner} has no `{name}`: use {spelling}")
+        for names, ours in table.items():
+            if name in names and name in names.split():
+                advice = ours.format(name)
+                raise AttributeError(f"{owner} has no `{name}`: use {advice}")
         for instance in self:
             object.__getattribute__(instance, name)  # raises the usual error
         raise AttributeError(f"{owner} has no attribute {name!r}")
@@ -135,9 +132,7 @@ TENSOR = {
     "abs cos exp log relu sigmoid sin sqrt tanh": "nn.{}(t)",
     "clip clamp clamp_": "nn.clip(t, low, high)",
     "softmax log_softmax": "nn.{}(t, axis)",
-    "view view_as": "t.reshape(...)",
-    "unsqueeze": "an index with None, such as t[:, None]",
-    "squeeze": "t.reshape(...), or an index such as t[:, 0]",
+    "view view_as squeeze unsqueeze": "t.reshape(...), or an index such as t[:, None]",
     "expand expand_as repeat": "broadcasting, as in t + np.zeros(shape)",
     "split chunk": "slices, or np.split(t, parts, axis)",
     "gather": "an index, such as t[np.arange(len(ids)), ids]",
@@ -146,9 +141,7 @@ TENSOR = {
     "clone copy": "t * 1, or t.detach() for a copy outside the graph",
     "dim": "t.ndim",
     "numel": "t.size",
-    "t": "t.T",
-    "mT": "t.transpose(-2, -1)",
-    "tolist": "t.numpy().tolist()",
+    "t mT": "t.T, or t.transpose(-2, -1)",
     "pow square": "t ** n",
     "matmul mm bmm dot": "a @ b",
     "min": "-(-t).max(axis)",
@@ -161,21 +154,18 @@ TENSOR = {
     "float double half astype": "nn.Tensor(values, dtype=...)",
     "long int bool": "a NumPy array for ids and masks, since a Tensor holds floats",
     "to cuda device": _DEVICE,
-    "cpu": "t.numpy(), which copies from either device",
+    "cpu tolist": "t.numpy(), which copies from either device",
 }
 
 MODULE = {
     "to cuda cpu": _DEVICE,
     "register_buffer": "self.name = nn.Tensor(values), which is saved and not trained",
-    "register_parameter": "self.name = nn.Parameter(values)",
-    "add_module": "self.name = layer",
+    "register_parameter add_module": "self.name = a Parameter or a layer",
     "apply children": "a loop over model.modules()",
     "buffers named_buffers": "model.state_dict()",
 }
 
-OPTIMISER = {
-    "param_groups add_param_group": ".lr, and one optimiser for each group",
-}
+OPTIMISER = {"param_groups add_param_group": ".lr, and one optimiser for each group"}
 
 NN = {
     "cat concat": "nn.concatenate",
@@ -184,8 +174,7 @@ NN = {
     "zeros ones randn rand arange": "NumPy, as in nn.Tensor(np.zeros(shape))",
     "matmul bmm": "a @ b",
     "sum mean max argmax flatten": "t.{}(...)",
-    "ModuleList ParameterList": "a plain list",
-    "ModuleDict ParameterDict": "a plain dict",
+    "ModuleList ParameterList ModuleDict ParameterDict": "a plain list or dict",
     "functional F optim utils": "nn itself, as in nn.relu and nn.Adam",
     "CrossEntropyLoss NLLLoss": "nn.cross_entropy(logits, targets)",
     "MSELoss": "nn.mse_loss(prediction, target)",
@@ -195,19 +184,4 @@ NN = {
     "LSTM RNN": "nn.GRU, or write it as lesson 14 does",
     "inference_mode": "nn.no_grad()",
     "device": _DEVICE,
-}
-
-NUMPY = {
-    "clip concatenate cos exp log sin sqrt stack tanh where": "nn.{}",
-    "sum mean max reshape": "t.{}",
-    "absolute": "nn.abs",
-    "maximum minimum": "nn.relu, nn.clip or nn.where",
-    "dot vdot inner tensordot einsum": "the @ operator",
-    "outer": "a[:, None] * b",
-    "square": "t ** 2",
-    "negative": "-t",
-    "norm": "nn.sqrt((t * t).sum())",
-    "transpose moveaxis": "t.permute",
-    "ravel squeeze expand_dims": "t.reshape",
-    "hstack vstack append": "nn.concatenate",
 }

@@ -106,7 +106,6 @@ class Conv2d(Module):
         self.bias = init.parameter(np.zeros(out_channels)) if bias else None
         self.stride, self.padding, self.dilation = stride, padding, dilation
 
-    @takes_tensors
     def forward(self, x: Tensor) -> Tensor:
         options = self.stride, self.padding, self.dilation
         return conv2d(x, self.weight, self.bias, *options)

@@ -44,6 +44,5 @@ class Dropout(Module):
     def __init__(self, p: float = 0.5) -> None:
         self.p = p
 
-    @takes_tensors
     def forward(self, x: Tensor) -> Tensor:
         return dropout(x, self.p, self.training)

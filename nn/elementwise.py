@@ -146,7 +146,6 @@ def where(mask: Any, x: Any, y: Any) -> Tensor:
 
 
 class ReLU(Module):
-    @takes_tensors
     def forward(self, x: Tensor) -> Tensor:
         return relu(x)
 
@@ -155,6 +154,5 @@ class GELU(Module):
     def __init__(self, approximate: str = "tanh") -> None:
         self.approximate = approximate
 
-    @takes_tensors
     def forward(self, x: Tensor) -> Tensor:
         return gelu(x, self.approximate)

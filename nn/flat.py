@@ -41,15 +41,18 @@ class FlatAdam(Adam):
         }
         together = [i for i in kinds if kinds[i] == next(iter(kinds.values()))]
         list(map(self._move, sorted({*moving} - {*together})))
-        if together:
-            w, m, v = self._lay_out(together)
-            g = xp.concatenate([self.parameters[i].grad.ravel() for i in together])
-            numbers = self._numbers(self.t[together[0]] + 1)
-            # With the formula's temporary arrays, each piece stays in the cache.
-            pieces = chunks(len(w), 8 * w.itemsize)
-            list(map(lambda c: update(w[c], g[c], m[c], v[c], *numbers), pieces))
+        if not together:
+            return
+        w, m, v = self._lay_out(together)
+        g = xp.concatenate([self.parameters[i].grad.ravel() for i in together])
+        numbers = self._numbers(together[0])
+
+        def move(c: slice) -> None:
+            w[c] = update(w[c], g[c], m[c], v[c], *numbers)
+
+        # With the formula's temporary arrays, each piece stays in the cache.
+        list(map(move, chunks(len(w), 12 * w.itemsize)))
         for i in together:
-            self.t[i] += 1
             self.parameters[i].data = self.parameters[i].data  # marks it as changed
 
     def _lay_out(self, places: list[int]) -> Sequence[Array]:

@@ -1,7 +1,6 @@
 """Check a backward pass against the definition of the derivative."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,26 +15,19 @@ from nn.tensor import Tensor
 
 @dataclass(frozen=True)
 class Report:
-    """The worst of the derivatives compared."""
+    """One derivative, found in both ways."""
 
+    badness: float  # the error as a share of the tolerance. Above 1 fails
     input: int  # which of the tensors
     index: tuple[int, ...] | str  # which element of it, or which direction
     analytic: float  # from the backward pass
     numeric: float  # from finite differences
-    tolerance: float
-
-    @property
-    def badness(self) -> float:
-        """The error as a share of the tolerance. Above 1 fails, and so does NaN."""
-        error = abs(self.analytic - self.numeric)
-        return float(np.nan_to_num(error / self.tolerance, nan=np.inf))
 
     def __repr__(self) -> str:
         place = self.index if isinstance(self.index, str) else f"index {self.index}"
-        verdict = "passed" if self.badness <= 1 else "FAILED"
         return (
-            f"gradcheck {verdict}: worst at input {self.input}, {place}:"
-            f" backward gives {self.analytic:.8g},"
+            f"gradcheck {'passed' if self.badness <= 1 else 'FAILED'}: worst at input"
+            f" {self.input}, {place}: backward gives {self.analytic:.8g},"
             f" finite differences give {self.numeric:.8g}"
         )
 
@@ -59,52 +51,41 @@ def gradcheck(
     whole model, `directions=k` nudges each tensor along k random directions instead.
     Dropout draws the same masks each time.
     """
-    expect_tensors(tensors, "gradcheck: each input")
-    rng = np.random.default_rng(seed)
-
-    def evaluate() -> Tensor:
-        with seeded(seed):
-            return function(*tensors)
-
-    reports = []
-    with _as_float64_leaves(tensors):
-        y = evaluate()
-        if not isinstance(y, Tensor):
-            raise TypeError(
-                f"gradcheck: the function returned {type(y).__name__};"
-                " an op ends with `return record(…)`"
-            )
+    before = [(x, x.data, x._node) for x in expect_tensors(tensors, "gradcheck: input")]
+    rng, reports = np.random.default_rng(seed), []
+    evaluate = seeded(seed)(lambda: function(*tensors))
+    try:
+        # The tensors change for a while. A model would not use copies of its weights.
+        for x in tensors:
+            x._data, x._node = x.data.astype(np.float64), x._node and Node()
+        [y] = expect_tensors([evaluate()], "gradcheck: what the function returned")
         if y.dtype != np.float64:  # a nudge of 1e-6 would be lost in its rounding
-            raise TypeError(
-                f"gradcheck needs float64 but the result is {y.dtype}:"
-                " pass every tensor that it uses"
-            )
+            raise TypeError("gradcheck needs float64: pass every tensor that is used")
         u = rng.standard_normal(y.shape)
         # The rounding error in a difference of two values of L.
         rounding = 4 * np.finfo(float).eps * np.abs(u * y.numpy()).sum() / eps
-        grads = gradients(y._node, to_device(u, y.dtype)) if y._node else {}
+        grads: dict = gradients(y._node, to_device(u)) if y._node else {}
         for number, x in enumerate(tensors):
-            if x._node is None:
-                continue
             centre = x.numpy()
             grad = to_host(dense(grads.get(x._node, np.zeros(x.shape))))
-            for index, d in _nudges(x.shape, directions, rng):
+            for index, d in _nudges(x.shape, directions, rng) if x._node else ():
                 # ∇L · d ≈ (L(x + εd) − L(x − εd)) / 2ε
                 sides = []
-                for value in (centre + eps * d, centre - eps * d):
-                    x._data = to_device(value)
-                    with no_grad():
-                        sides.append(evaluate().numpy())
+                for step in (eps, -eps):
+                    x._data = to_device(centre + step * d)
+                    sides.append(no_grad()(evaluate)().numpy())
                 numeric = float(np.sum(u * (sides[0] - sides[1]))) / (2 * eps)
                 analytic = float(np.sum(grad[d != 0] * d[d != 0]))
                 tolerance = atol + rounding + rtol * abs(numeric)
-                reports.append(Report(number, index, analytic, numeric, tolerance))
+                badness = np.nan_to_num(abs(analytic - numeric) / tolerance, nan=np.inf)
+                reports.append(Report(badness, number, index, analytic, numeric))
             x._data = to_device(centre)
+    finally:
+        for x, data, node in before:
+            x._data, x._node = data, node
 
     if not reports:
-        raise ValueError(
-            "gradcheck has nothing to check: pass a tensor with requires_grad=True"
-        )
+        raise ValueError("gradcheck has nothing to check: no tensor has requires_grad")
     worst = max(reports, key=lambda report: report.badness)
     if worst.badness > 1:
         raise AssertionError(repr(worst))
@@ -115,28 +96,10 @@ def _nudges(
     shape: tuple[int, ...], directions: int | None, rng: np.random.Generator
 ) -> Iterator[tuple[tuple[int, ...] | str, np.ndarray]]:
     """Yield named unit vectors: one for every element, or some random ones."""
-    if directions is None:
-        for index in np.ndindex(shape):
-            d = np.zeros(shape)
-            d[index] = 1
-            yield index, d
-    else:
-        for k in range(directions):
-            d = rng.standard_normal(shape)
-            yield f"direction {k}", np.asarray(d / np.linalg.norm(d))
-
-
-@contextmanager
-def _as_float64_leaves(tensors: tuple[Tensor, ...]) -> Iterator[None]:
-    """Change the tensors for one block, and then restore them.
-
-    Copies would not work, because a model uses its own weights.
-    """
-    before = [(x, x.data, x._node) for x in tensors]
-    try:
-        for x in tensors:
-            x._data, x._node = x.data.astype(np.float64), x._node and Node()
-        yield
-    finally:
-        for x, data, node in before:
-            x._data, x._node = data, node  # the setter would mark it as changed
+    for index in np.ndindex(shape) if directions is None else ():
+        d = np.zeros(shape)
+        d[index] = 1
+        yield index, d
+    for k in range(directions or 0):
+        d = rng.standard_normal(shape)
+        yield f"direction {k}", np.asarray(d / np.linalg.norm(d))

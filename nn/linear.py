@@ -39,6 +39,5 @@ class Linear(Module):
         self.weight = init.glorot_uniform(shape, in_features, out_features)
         self.bias = init.parameter(np.zeros(out_features)) if bias else None
 
-    @takes_tensors
     def forward(self, x: Tensor) -> Tensor:
         return linear(x, self.weight, self.bias)

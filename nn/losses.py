@@ -12,15 +12,8 @@ from nn.tensor import Tensor, record
 @takes_tensors
 def mse_loss(prediction: Tensor, target: Any) -> Tensor:
     """L = the mean of (prediction − target)² over all n elements."""
-    target, n = _target_for(prediction, target), prediction.data.size
-    error = prediction.data - target.data
-
-    def backward(dloss: Array) -> Grads:
-        # dprediction = 2 (prediction − target) / n = −dtarget
-        dprediction = error * (2 * dloss / n)
-        return dprediction, -dprediction
-
-    return record((error * error).mean(), (prediction, target), backward)
+    error = prediction - _target_for(prediction, target)
+    return (error * error).mean()
 
 
 @takes_tensors

@@ -77,6 +77,5 @@ class LayerNorm(Module):
         self.bias = init.parameter(np.zeros(width))
         self.eps = eps
 
-    @takes_tensors
     def forward(self, x: Tensor) -> Tensor:
         return layer_norm(x, self.weight, self.bias, self.eps)

@@ -3,6 +3,7 @@
 from nn.backend import Array, xp
 from nn.checks import takes_tensors
 from nn.graph import Grads
+from nn.join import stack
 from nn.module import Module
 from nn.tensor import Tensor, record
 from nn.windows import Pair, pair, taps
@@ -28,17 +29,7 @@ def max_pool2d(x: Tensor, kernel_size: Pair, stride: Pair | None = None) -> Tens
 @takes_tensors
 def avg_pool2d(x: Tensor, kernel_size: Pair, stride: Pair | None = None) -> Tensor:
     """y[n, c, i, j] = mean over u, v of x[n, c, i·stride + u, j·stride + v]"""
-    shape, places = x.shape, _places(x, kernel_size, stride)
-    y = sum(x.data[place] for place in places) / len(places)  # (N, C, H', W')
-
-    def backward(dy: Array) -> Grads:
-        # The pixels of a window share its gradient equally.
-        dx = xp.zeros(shape, dy.dtype)
-        for place in places:
-            dx[place] += dy / len(places)
-        return (dx,)
-
-    return record(y, (x,), backward)
+    return stack([x[place] for place in _places(x, kernel_size, stride)]).mean(0)
 
 
 def _places(x: Tensor, kernel_size: Pair, stride: Pair | None) -> list[tuple]:
@@ -59,6 +50,5 @@ class MaxPool2d(Module):
     def __init__(self, kernel_size: Pair, stride: Pair | None = None) -> None:
         self.kernel_size, self.stride = kernel_size, stride
 
-    @takes_tensors
     def forward(self, x: Tensor) -> Tensor:
         return max_pool2d(x, self.kernel_size, self.stride)

@@ -45,7 +45,7 @@ _READ_ONLY_THE_SHAPE = {"zeros_like", "ones_like", "empty_like"}
 def floats(values: Any, dtype: Any = None) -> Array:
     """Copy values to the device. float64 arrays stay so, and the rest get float32."""
     if isinstance(values, Protocols):
-        values._refuse_to_drop("a new Tensor", "the Tensor itself")
+        values._refuse_to_drop("a new Tensor")
         values = values.data
     if dtype is None:
         dtype = np.float64 if getattr(values, "dtype", None) == "f8" else np.float32
@@ -77,12 +77,8 @@ def _in_place(operation: Callable, symbol: str) -> Callable:
                 f"`{symbol}=` would not reach the Tensor of shape {whole.shape} that"
                 f" this one was taken from: change its .data, or {instead}"
             )
-        if result.requires_grad:  # from now on, this Tensor is the output of that op
-            self._node = None  # the ops that used the old value keep its node
-            self._assign(result.data)
-            self._node = result._node
-        else:
-            self._assign(result.data)
+        self._node = result._node or self._node  # earlier ops keep the old node
+        self._assign(result.data)
         return self
 
     return method
@@ -122,15 +118,15 @@ class Protocols:
 
     # NumPy calls these three when an argument is a Tensor.
 
-    def _refuse_to_drop(self, what: str, instead: str) -> None:
+    def _refuse_to_drop(self, what: str) -> None:
         if self._node and recording.get():
             raise TypeError(
-                f"{what} would drop the gradient of a Tensor: use {instead},"
-                " or take only the values with .numpy(), .item() or .detach()"
+                f"{what} would drop the gradient of a Tensor: use nn's own ops, such as"
+                " @ and nn.stack, or take the values by .numpy(), .item() or .detach()"
             )
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        self._refuse_to_drop("an array", "the ops of nn, such as @ and nn.stack")
+        self._refuse_to_drop("an array")
         return np.asarray(to_host(self.data), dtype)
 
     def __array_ufunc__(self, ufunc: Any, kind: str, *args: Any, **kwargs: Any) -> Any:
@@ -222,7 +218,7 @@ class Protocols:
     def __getstate__(self) -> dict[str, Any]:
         """Choose what `copy` and `pickle` take. The copy of a weight is a new leaf."""
         if self._node and self._node.backward:
-            self._refuse_to_drop("a copy", "the Tensor itself")
+            self._refuse_to_drop("a copy")
         role = "_node" if self._node else "_frozen"
         unlinked = {"_node": None, "_whole": None, "_changed": -1}
         return vars(self) | unlinked | {role: copy.copy(self._leaf)}
@@ -254,7 +250,6 @@ def _on_values(function: Callable, name: str, args: tuple, kwargs: dict) -> Any:
     parts = result if isinstance(result, list | tuple) else [result]
     is_whole = all(np.asarray(part).dtype.kind in "biu" for part in parts)
     if not is_whole and name not in _READ_ONLY_THE_SHAPE:
-        instead = checks.ours(checks.NUMPY, name) or "the ops of nn"
         for x in tensors:
-            x._refuse_to_drop(f"np.{name}", instead)
+            x._refuse_to_drop(f"np.{name}")
     return result

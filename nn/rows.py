@@ -63,13 +63,13 @@ class RowGradient(NDArrayOperatorsMixin):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(to_host(self.dense()), dtype)
 
-    def __array_ufunc__(
-        self, ufunc: Any, method: str, *args: Any, **kwargs: Any
-    ) -> Any:
+    __cupy_get_ndarray__ = dense  # CuPy's operators ask for this
+
+    def __array_ufunc__(self, ufunc: Any, kind: str, *args: Any, **kwargs: Any) -> Any:
         """NumPy's functions and the other operators come here."""
         function = getattr(xp, ufunc.__name__)
-        if method != "__call__":
-            function = getattr(function, method)
+        if kind != "__call__":
+            function = getattr(function, kind)
         if kwargs.get("out", [None])[0] is self:  # as in p.grad /= 2
             if ufunc in (np.multiply, np.divide) and np.ndim(args[1]) == 0:
                 self.rows = function(self.rows, args[1]).astype(self.rows.dtype)

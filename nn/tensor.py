@@ -32,10 +32,7 @@ def record(
     """
     if isinstance(value, tuple | list):
         raise TypeError("an op has one output: join several with xp.stack")
-    edges = [
-        x._node and Edge(x._node, x._data.shape, x._data.dtype, x._node.version)
-        for x in expect_tensors(inputs, "record: each input")
-    ]
+    edges = [x._edge() for x in expect_tensors(inputs, "record: each input")]
     y = Tensor.__new__(Tensor)  # skips the copy that an outside array gets
     y._data = _held(value)
     y._node = Node(edges, backward) if recording.get() and any(edges) else None
@@ -75,10 +72,8 @@ class Tensor(Protocols):
         self, data: Any, requires_grad: bool = False, *, dtype: Any = None
     ) -> None:
         if requires_grad not in (False, True, None):
-            hint = "write Tensor(values, requires_grad=..., dtype=...)"
-            raise TypeError(
-                f"requires_grad is True or False, not {requires_grad}: {hint}"
-            )
+            problem = f"requires_grad is True or False, not {requires_grad}"
+            raise TypeError(f"{problem}: write Tensor(values, dtype=...)")
         is_new_weight = requires_grad and isinstance(data, Tensor)
         self._data = floats(data.data if is_new_weight else data, dtype)
         self._node = Node() if requires_grad else None
@@ -99,6 +94,10 @@ class Tensor(Protocols):
         self._data, self._changed = _held(values, self.dtype), next(graph.clock)
         if node := self._node or self._frozen:
             node.version += 1
+
+    def _edge(self) -> Edge | None:
+        node, data = self._node, self._data
+        return node and Edge(node, data.shape, data.dtype, node.version)
 
     def _assign(self, values: Array) -> None:
         """Take a new value, and keep the dtype."""

@@ -4,7 +4,7 @@ Hypothesis draws the cases, and shrinks one that fails to a small one.
 """
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -52,7 +52,8 @@ def check(op: Op, examples: int = 25, shrink: bool = True) -> None:
     - none of this depends on the memory layout, or on which inputs need a gradient;
     - the op changes none of its arguments, nor the upstream gradient.
     """
-    seeded_and_patient = settings(
+
+    @settings(
         max_examples=examples,
         derandomize=True,
         deadline=None,
@@ -60,30 +61,27 @@ def check(op: Op, examples: int = 25, shrink: bool = True) -> None:
         report_multiple_bugs=False,
         suppress_health_check=list(HealthCheck),
     )
-
+    @given(op.cases, st.integers(0, 2**32))
     def run(case: Case, seed: int) -> None:
         with np.errstate(all="ignore"):  # a NaN is reported, with its cause, below
             _check_case(op, case, np.random.default_rng(seed))
 
-    seeded_and_patient(given(op.cases, st.integers(0, 2**32))(run))()
+    run()
 
 
 def _check_case(op: Op, case: Case, rng: np.random.Generator) -> None:
     xs, everything = draw_inputs(op, case, rng), [True] * len(case.shapes)
     note(f"Its inputs: {xs}")
 
-    def value(inputs: Sequence[np.ndarray]) -> np.ndarray:
+    def value(inputs: list[np.ndarray]) -> np.ndarray:
         with no_grad(), seeded(0):
             return op.function(*map(Tensor, inputs), **case.options).numpy()
 
-    expected = value(xs)
-    if op.reference:
-        with seeded(0):
-            assert_close(
-                expected, op.reference(*xs, **case.options), 1e-10, "the value"
-            )
+    with seeded(0):
+        expected = op.reference(*xs, **case.options) if op.reference else value(xs)
+    assert_close(value(xs), expected, 1e-10, "the value")
     # With an upstream gradient of ones, a softmax would pass with a backward of zeros.
-    dy = _normal(rng, expected.shape)
+    dy = _normal(rng, np.shape(expected))
     y, grads = both_passes(op, case, xs, dy, np.float64, everything, rng)
     assert_close(y, expected, 1e-10, "the value")
     for i, x in enumerate(xs):
@@ -103,13 +101,12 @@ def _check_case(op: Op, case: Case, rng: np.random.Generator) -> None:
     # In float32, eˣ overflows above 88. That is a fault unless the result is huge too.
     large = [np.asarray(np.float32(100 * x), np.float64) for x in xs]
     y, grads = both_passes(op, case, large, dy, np.float64, everything, rng)
-    if np.isfinite(y).all() and not any(
-        (abs(a) > 1e30).any() for a in (y, *grads.values())
-    ):
+    is_huge = any((abs(a) > 1e30).any() for a in (y, *grads.values()))
+    if np.isfinite(y).all() and not is_huge:
         y, narrow = both_passes(op, case, large, dy, np.float32, everything, rng)
         results = {f"gradient of input {i}": dx for i, dx in narrow.items()}
         for what, a in ({"value": y} | results).items():
-            assert np.isfinite(a).all(), f"the float32 {what} is {a} at {large}"
+            assert np.isfinite(a).all(), f"the float32 {what} is {a} for {large}"
 
 
 def both_passes(
@@ -174,11 +171,9 @@ def _arrays_in(value: Any) -> list[np.ndarray]:
     return [value] if isinstance(value, np.ndarray) else []
 
 
-def assert_close(
-    actual: Any, expected: Any, tolerance: float = 1e-6, what: str = "it"
-) -> None:
-    """No error may be above `tolerance` times the largest expected number, or 1."""
-    a, b = (to_host(x.data if isinstance(x, Tensor) else x) for x in (actual, expected))
+def assert_close(a: Any, b: Any, tolerance: float = 1e-6, what: str = "it") -> None:
+    """No error may be above `tolerance` times the largest number of b, or 1."""
+    a, b = (to_host(x.data if isinstance(x, Tensor) else x) for x in (a, b))
     assert a.shape == b.shape, f"{what} has shape {a.shape}, not {b.shape}"
     limit = tolerance * np.abs(b.astype(float)).max(initial=1)
     assert (abs(a - b.astype(float)) <= limit).all(), (

@@ -1,10 +1,12 @@
 """The position encoding: the dot product of two rows depends only on their distance."""
 
+from functools import cache
+
 import numpy as np
 
 import nn
 from nn import Tensor, xp
-from nn.backend import Array, kept_on_device, to_device
+from nn.backend import Array, current_device, to_device
 
 
 def position_encoding(length: int, d: int) -> np.ndarray:
@@ -20,10 +22,11 @@ def position_encoding(length: int, d: int) -> np.ndarray:
 def positions(x: Tensor, d: int) -> Tensor:
     """E_d for each example of x, as (batch, tokens, d)."""
     batch, tokens, _ = x.shape
-    E = _table(2 ** tokens.bit_length(), d, x.dtype)[:tokens]  # so few tables are kept
+    length = 2 ** tokens.bit_length()  # so that few tables are kept
+    E = _table(length, d, x.dtype, current_device())[:tokens]
     return nn.record(xp.broadcast_to(E, (batch, tokens, d)), (), None)
 
 
-@kept_on_device
-def _table(length: int, d: int, dtype: np.dtype) -> Array:
+@cache
+def _table(length: int, d: int, dtype: np.dtype, device: str) -> Array:
     return to_device(position_encoding(length, d), dtype)

@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 import nn
-from nn.batch_norm import batch_norm
 from nn.testing import Case, shapes, size
 from tests.nn import textbook
 from tests.nn.tester import Op
@@ -231,6 +230,12 @@ def recurrences(draw):
 def as_gru_op(gru):
     """The tester passes the tensors first."""
     return lambda x, w_x, w_h, bias, h0=None, lengths=None: gru(x, w_x, w_h, bias, lengths, h0)
+
+
+def batch_norm(x, weight, bias, eps):
+    layer = nn.BatchNorm2d(len(weight), eps)
+    vars(layer).update(weight=weight, bias=bias)  # they may be constants here
+    return layer(x)
 
 
 def _dropout(x, p):

@@ -33,7 +33,7 @@ def test_the_first_op_and_the_users_line_are_named(function, value, message, dev
     with pytest.raises(FloatingPointError) as caught, nn.detect_anomaly():
         y = function(x)
         (y * 2).sum().backward()
-    assert str(caught.value).startswith(f"{message}; called at {__file__}, line ")
+    assert str(caught.value).startswith(f"{message}; called at line ") and "test_debugging.py" in str(caught.value)
     assert str(caught.value).endswith(": y = function(x)") and x.grad is None
 
 

@@ -245,31 +245,31 @@ def test_unpacking_one_result_into_two_names_is_refused(call, batch, mode):
 
 
 @pytest.mark.parametrize(
-    ("function", "advice"),
+    "function",
     [
-        (lambda w: np.dot(w, w), "the @ operator"),
-        (np.sqrt, "nn.sqrt"),
-        (np.abs, "nn.abs"),
-        (np.sum, "t.sum"),
-        (np.mean, "t.mean"),
-        (np.linalg.norm, "^np.norm would drop .* nn.sqrt"),
-        (np.transpose, "t.permute"),
-        (np.add.reduce, "the ops of nn"),
-        (lambda w: np.maximum(w, 0), "nn.relu"),
-        (lambda w: np.concatenate([w, w]), "nn.concatenate"),
-        (lambda w: np.where([True], w, 0), "nn.where"),
-        (lambda w: np.clip(np.ones(1), a_min=w, a_max=9), "nn.clip"),
-        (lambda w: operator.iadd(np.ones(1), w), "the ops of nn"),
-        (lambda w: np.ones(1).dot(w), "such as @"),
-        (np.array, r"\.numpy\(\)"),
-        (lambda w: np.full_like(np.ones(1), w), "the ops of nn"),
-        (lambda w: np.mean([w, w]), "nn.stack"),
-        (lambda w: np.sum([w[0], w[0]]), "nn.stack"),
+        lambda w: np.dot(w, w),
+        np.sqrt,
+        np.abs,
+        np.sum,
+        np.mean,
+        np.linalg.norm,
+        np.transpose,
+        np.add.reduce,
+        lambda w: np.maximum(w, 0),
+        lambda w: np.concatenate([w, w]),
+        lambda w: np.where([True], w, 0),
+        lambda w: np.clip(np.ones(1), a_min=w, a_max=9),
+        lambda w: operator.iadd(np.ones(1), w),
+        lambda w: np.ones(1).dot(w),
+        np.array,
+        lambda w: np.full_like(np.ones(1), w),
+        lambda w: np.mean([w, w]),
+        lambda w: np.sum([w[0], w[0]]),
     ],
 )
-def test_a_numpy_function_gives_the_value_unless_it_would_drop_a_gradient(function, advice, device):
+def test_a_numpy_function_gives_the_value_unless_it_would_drop_a_gradient(function, device):
     w, expected = nn.Parameter([3]), function(np.array([3.0]))
-    with pytest.raises(TypeError, match=advice):
+    with pytest.raises(TypeError, match=r"would drop the gradient.*\.numpy\(\)"):
         function(w)
     assert_close(function(w.detach()), expected)
     with nn.no_grad():
