@@ -1,18 +1,15 @@
 """Sphinx's settings. Sphinx runs this file."""
 
+from collections import Counter
+
 from docutils import nodes
 from sphinx.application import Sphinx
 
 from lessons.publish.site.pages import anchor
 
 project = html_title = "Attention by Hand"
-extensions = [
-    "myst_parser",
-    "sphinx.ext.mathjax",
-    "sphinx-mathjax-offline",
-    "sphinx.ext.githubpages",
-    "sphinx_copybutton",
-]
+extensions = ["myst_parser", "sphinx.ext.mathjax", "sphinx-mathjax-offline", "sphinx.ext.githubpages"]
+extensions += ["sphinx_copybutton"]
 source_suffix = {".md": "markdown"}
 smartquotes = False
 highlight_language = "text"
@@ -37,12 +34,13 @@ html_copy_source = html_use_index = html_show_copyright = html_scaled_image_link
 
 
 def _add_anchors(app: Sphinx, page: nodes.document) -> None:
-    """Give each heading the anchor that it has on GitHub too, since the links are written for GitHub."""
+    """Give each heading the anchor that it has on GitHub, since the links are written for GitHub."""
+    earlier: Counter[str] = Counter()
     for section in page.findall(nodes.section):
-        if (name := anchor(section[0].astext())) not in page.ids:
-            section["ids"].append(name)
-            page.ids[name] = section
+        name = anchor(section[0].astext())
+        section["ids"] = [f"{name}-{earlier[name]}" if earlier[name] else name]
+        earlier[name] += 1
 
 
 def setup(app: Sphinx) -> None:
-    app.connect("doctree-read", _add_anchors)
+    app.connect("doctree-read", _add_anchors, priority=100)  # before the table of contents is made
