@@ -30,7 +30,7 @@ def install_the_course(*packages):
 install_the_course(
     REQUIREMENT,
     "jupytext", "nbclient", "huggingface_hub", "regex", "psutil",
-    "jinja2", "hypothesis",
+    "jinja2", "hypothesis", "greenlet", "cloudpickle",
 )"""
 _ENGINE_ADVICE = """\
 *On Colab, your engine is in the Files panel on the left. **Colab deletes its files when the session ends.** If you have

@@ -8,7 +8,7 @@ import pytest
 
 from lessons import engine
 from lessons.__main__ import main, make_parser
-from lessons.publish import links
+from lessons.publish import colab, links
 
 PAGES = ["glossary.md", "docs/nn.md", "docs/results.md"]
 
@@ -71,6 +71,11 @@ def test_one_weeks_copy_links_only_to_what_it_has(flag):
     assert broken_links(Path("week")) == []
     assert fifth.name in targets(fourth) and fourth.name in targets(fifth)
     assert "lessons.solution" not in fourth.read_text("utf-8")
+
+
+@pytest.mark.parametrize("file", ["a.whl?dl=1", "a.tar.gz#sha256=1", "A.ZIP", "download?id=7"])
+def test_colab_takes_no_file_for_a_git_repository(file):
+    assert colab.requirement(f"https://host/{file}") == f"attention-by-hand @ https://host/{file}"
 
 
 def test_the_released_flags_are_all_there_and_in_the_manual():

@@ -21,7 +21,8 @@ from lessons.gpt import bpe, checkpoint
 from lessons.gpt.cache import KVCache
 from lessons.gpt.text import bigram_bits, course_prose, encode_and_split
 from lessons.gpt.tiled import tiled_attention
-from lessons.publish.notebooks import read, sources
+from lessons.publish.links import sources
+from lessons.publish.notebooks import read
 
 IDS = np.random.default_rng(0).integers(0, 7, (2, 6))
 

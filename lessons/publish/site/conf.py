@@ -8,8 +8,13 @@ from sphinx.application import Sphinx
 from lessons.publish.site.pages import anchor
 
 project = html_title = "Attention by Hand"
-extensions = ["myst_parser", "sphinx.ext.mathjax", "sphinx-mathjax-offline", "sphinx.ext.githubpages"]
-extensions += ["sphinx_copybutton"]
+extensions = [
+    "myst_parser",
+    "sphinx.ext.mathjax",
+    "sphinx-mathjax-offline",
+    "sphinx.ext.githubpages",
+    "sphinx_copybutton",
+]
 source_suffix = {".md": "markdown"}
 smartquotes = False
 highlight_language = "text"
