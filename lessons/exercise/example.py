@@ -58,17 +58,14 @@ def assignments(values: Mapping[str, Any]) -> str:
                 return _join(items, "[]", column)
             return f"({items[0]},)" if len(items) == 1 else _join(items, "()", column)
         if callable(value):
-            return f"‹a function: {doc.splitlines()[0]}›" if (doc := _own_doc(value)) else "‹a function›"
+            doc = inspect.isfunction(value) and inspect.getdoc(value)
+            return f"‹a function: {doc.splitlines()[0]}›" if doc else "‹a function›"
         objects[id(value)] = path
         fields = vars(value) if dataclasses.is_dataclass(value) else {}
         items = [f" {name}={write(item, f'{path}.{name}', 0)}" for name, item in fields.items() if not callable(item)]
         return f"‹{type(value).__name__}{''.join(items)}›"
 
     return "\n".join(f"{name} = {write(value, name, len(name) + 3)}" for name, value in values.items())
-
-
-def _own_doc(function: Any) -> str | None:
-    return inspect.getdoc(function) if inspect.isfunction(function) else None
 
 
 def _join(items: list[str], brackets: str, column: int) -> str:

@@ -30,13 +30,13 @@ def command(scratch: Path, confined: bool) -> tuple[list[str], dict[str, str]]:
     # No network, no other process and no privilege. When the runner or the grader ends, so does every process inside.
     words = [bubblewrap, "--unshare-all", "--cap-drop", "ALL", "--new-session", "--die-with-parent", "--as-pid-1"]
     words += ["--proc", "/proc", "--dev", "/dev", "--bind", str(scratch), home, "--bind", str(scratch), "/dev/shm"]
-    for folder in _readable():
+    hidden = []
+    for folder in _readable():  # one folder may have two names, such as lib and lib64
         words += ["--ro-bind-try", str(folder), str(folder)]
-    for folder in _SOLUTIONS:
-        words += ["--tmpfs", str(folder)]
+        hidden += [folder / it.relative_to(folder.resolve()) for it in _SOLUTIONS if folder.resolve() in it.parents]
+    words += [word for folder in set(hidden) for word in ("--tmpfs", str(folder))]
     words += ["--ro-bind", *[str(_SOLUTIONS[0] / "__init__.py")] * 2]  # a private exercise's notebook imports it
-    for folder in [*_SOLUTIONS, Path("/dev"), Path("/")]:
-        words += ["--remount-ro", str(folder)]
+    words += [word for folder in [*hidden, "/dev", "/"] for word in ("--remount-ro", str(folder))]
     return [*words, "--chdir", f"{home}/work", *runner], settings | {"PATH": f"{sys.prefix}/bin:/usr/bin:/bin"}
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from lessons.grade.statements import statements
 
 _HEADING = re.compile(r"(?m)^(?:#{2,3} (?P<title>Exercise \d+\b.*)|## .*)")
-_INSTRUCTION = re.compile(r"\*?Your answer(?: to exercise (\S+))?: click here[^*\n]*\*?")
+_INSTRUCTION = re.compile(r"\*?Your answer to exercise \S+: (?:double-)?click here[^*\n]*\*?")
 _PICTURE = re.compile(r"!\[[^\]\n]{0,200}\]\((attachment|data):[^)]*\)")
 
 
@@ -31,15 +31,20 @@ class Notebook(NamedTuple):
     def misplaces(self, name: str) -> bool:
         """Whether no code defines this name, or a definition stands in a text cell or under a name like this one."""
         found = [(cell, own) for cell in self.cells for own in re.findall(r"\b(?:def|class) (\w{1,99})", cell.text)]
-        alike = [(cell, own) for cell, own in found if get_close_matches(own.lower(), [name.lower()], cutoff=0.9)]
-        is_bound = any(name in statement.binds for cell in self.code for statement in statements(cell.text))
-        return not is_bound or any(own != name or not cell.is_code for cell, own in alike)
+        strays = [own.lower() for cell, own in found if own != name or not cell.is_code]
+        return name not in self.bound() or bool(get_close_matches(name.lower(), strays, cutoff=0.9))
 
-    def exercises(self) -> set[str]:
-        """The names that may be exercises: those that it defines or checks, even in a cell with a syntax error."""
+    def exercises(self, known: set[str]) -> set[str]:
+        """The exercises that it defines or checks, even in a cell with a syntax error, or else assigns to.
+
+        An assignment is only a weak sign, since one lesson may have a variable with the name of another's exercise.
+        """
         text = "\n".join(cell.text for cell in self.code)
-        bound = [statement.binds for cell in self.code for statement in statements(cell.text)]
-        return set(re.findall(r"""(?m)(?:^def |^class |^[\w.]*check\(\s*["'])(\w+)""", text)).union(*bound)
+        defined = re.findall(r"""(?m)(?:^def |^class |^[\w.]*check\(\s*["'])(\w+)""", text)
+        return known.intersection(defined) or known & self.bound()
+
+    def bound(self) -> set[str]:
+        return {name for cell in self.code for statement in statements(cell.text) for name in statement.binds}
 
 
 def read(content: bytes) -> Notebook | None:
@@ -70,7 +75,7 @@ def written_answers(notebook: Notebook, handed_out: frozenset[str]) -> dict[str,
     title = None
     for cell in notebook.cells:
         text = cell.text
-        if cell.is_code or {"advice", "navigation"} & set(cell.tags):
+        if cell.is_code or {"advice", "navigation", "glossary"} & set(cell.tags):
             continue
         for heading in _HEADING.finditer(text) if "answer" not in cell.tags else ():
             if heading["title"] or handed_out.issuperset(plain_lines(heading[0])):  # a student may write headings too

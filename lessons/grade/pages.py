@@ -77,7 +77,7 @@ def _attention(result: Result, weights: dict[str, int]) -> list[str]:
     for row in result.counted:
         messages = {message for _, message in row.verdicts.values()}
         found = [] if row.status.startswith("ran") else [row.status]
-        found += [] if row.marks else ["nothing was attempted" if messages == {NOT_ATTEMPTED} else "no answer is right"]
+        found += ["nothing was attempted"] if messages == {NOT_ATTEMPTED} else []
         found += sorted(message for message in messages if message.startswith("no function named"))
         found += ["it has fewer exercises, so it is scaled"] if len(row.verdicts) < weights[row.lesson] else []
         lines += [f"{row.lesson}: {line}" for line in found]

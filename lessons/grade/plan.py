@@ -12,7 +12,7 @@ from lessons.grade.notebook import Notebook
 from lessons.grade.statements import ANY_NAME, Statement, statements
 
 _MOST_EXTRAS = 500  # a lesson has about 100 statements in all
-_SUPPLIED_TAGS = {"network", "figure", "checks"}
+_SUPPLIED_TAGS = {"network", "figure", "checks", "engine"}
 _CALLS_THE_COURSE = re.compile(r"(lessons\.|recorded\.)?(check|check_engine)\(|lessons\.(show|solution)\(")
 
 
@@ -64,7 +64,7 @@ class Plan:
         An experiment with the lesson's own data or functions, such as a longer training, is left out with those.
         """
         imports = {index for index, placed in enumerate(self.all) if _is_import(placed.statement)}
-        own = [index for index, placed in enumerate(self.all) if placed.is_own and not placed.statement.error]
+        own = [index for index, placed in enumerate(self.all) if placed.is_own and _is_worth_running(placed.statement)]
         running = set(needed)
         for index in own[:_MOST_EXTRAS]:
             wanted = self.needs(self.all[index].statement.reads, index - 1, cautious=True)
@@ -80,3 +80,8 @@ class Plan:
 
 def _is_import(statement: Statement) -> bool:
     return statement.is_definition and statement.code.startswith(("import", "from"))
+
+
+def _is_worth_running(statement: Statement) -> bool:
+    """Not an import from the course, since an older copy of a lesson may import what has moved."""
+    return not statement.error and not re.match(r"(from|import) (nn|data|models|lessons)\b", statement.code)

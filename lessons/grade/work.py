@@ -63,7 +63,8 @@ def _sort(file: File, work: Work, lessons: list[Lesson], not_set: list[Lesson], 
     except OSError as error:
         return f"refused: it cannot be read ({error.strerror})"
 
-    if not (found := notebook.read(content)):  # whatever its name: a browser may have added .txt or .json
+    is_program = not (found := notebook.read(content))  # whatever its name: a browser may have added .txt or .json
+    if not found:
         if name.endswith(".ipynb"):
             return "not a notebook: Jupyter could not open this file"
         if not re.search(r"\.py(\.txt)?$", name):
@@ -79,9 +80,8 @@ def _sort(file: File, work: Work, lessons: list[Lesson], not_set: list[Lesson], 
     if sum(len(cell.text) for cell in found.code) > _CODE_KILOBYTES * 1000:
         return f"refused: it has more than {_CODE_KILOBYTES} kB of code"
 
-    names = found.exercises()
+    names = found.exercises({name for lesson in lessons + not_set if lesson.checks for name in lesson.exercises})
     held = [lesson for lesson in lessons + not_set if lesson.checks and names & lesson.exercises.keys()]
-    is_program = len(found.cells) == 1 and re.search(r"\.py(\.txt)?$", name)
     if not held and not is_program and len(lessons + not_set) == 1:
         held = lessons  # there is only the teacher's file of checks
     if not any(lesson in lessons for lesson in held):
@@ -93,14 +93,13 @@ def _sort(file: File, work: Work, lessons: list[Lesson], not_set: list[Lesson], 
     for lesson in held:
         if lesson in lessons:
             job = make_job(lesson, found, supplied, _beside(file, work.student), limits)
-            others = [other for other in held if other is not lesson]
-            own = {title: text for title, text in answers.items() if not _belongs_to(title, others, lesson)}
+            own = {title: text for title, text in answers.items() if not _is_anothers(title, lesson, held)}
             work.attempts.append(Attempt(file, job, own, list(filter(found.misplaces, job.exercises))))
     return ""
 
 
-def _belongs_to(title: str, others: list[Lesson], lesson: Lesson) -> bool:
-    return f"### {title}" not in lesson.lines and any(f"### {title}" in other.lines for other in others)
+def _is_anothers(title: str, lesson: Lesson, held: list[Lesson]) -> bool:
+    return f"### {title}" not in lesson.lines and any(f"### {title}" in other.lines for other in held)
 
 
 def _is_automatic_copy(file: File) -> bool:
@@ -111,9 +110,8 @@ def _beside(file: File, student: Student) -> dict[str, Path]:
     """The student's files in the notebook's folder and under it, which an answer may import or read."""
     folder, room, found = file.own_parts[:-1], _MEGABYTES * 10**6, {}
     for other in student.files:
-        path = other.own_parts
-        inside = path[len(folder) :]
-        if not other.path or other is file or path[: len(folder)] != folder or not inside or not is_safe(inside):
+        start, inside = other.own_parts[: len(folder)], other.own_parts[len(folder) :]
+        if not other.path or other is file or start != folder or not inside or not is_safe(inside):
             continue
         size = other.path.stat().st_size
         if size <= room and os.access(other.path, os.R_OK) and not other.name.lower().endswith(".ipynb"):

@@ -12,6 +12,7 @@ import psutil
 import pytest
 
 from lessons.__main__ import main
+from lessons.publish.links import FOLDER
 from tests.lessons.grade import classroom
 from tests.lessons.grade.helpers import (
     DOUBLE,
@@ -151,6 +152,11 @@ def test_a_moodle_group_gives_its_mark_and_its_page_to_its_members():
     ]
     assert [name[:6] for name in zipfile.ZipFile("pages/upload.zip").namelist()] == ["Ada_5_", "Ben_6_"]
     assert ["never submitted" in row["comments"] for row in table] == [False, True, False]
+
+
+def test_the_manual_says_that_moodle_must_be_allowed_to_update():
+    """Uploading the pages first makes every grade count as modified, and Moodle then skips it."""
+    assert "Allow it to update records" in (FOLDER.parent / "docs/marking.md").read_text("utf-8")
 
 
 def test_untouched_and_misplaced_answers_need_the_teachers_attention():

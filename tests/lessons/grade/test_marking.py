@@ -130,6 +130,7 @@ def test_every_solved_lesson_gets_full_marks():
         write(f"class/ada/{name}.ipynb", nbformat.writes(notebooks.from_source(source, solved=True)))
     main(["grade", "class", *confinement()])
     found = {row["file"][4:-6]: (row["status"], row["marks"]) for row in rows() if row["marks"]}
+    assert len(rows()) == len(notebooks.sources())  # no notebook is also taken for another lesson
     assert found == {name: ("ran", str(len(checks.load(path)))) for name, path in checks.files().items()}
 
 
@@ -152,4 +153,5 @@ def test_work_in_the_notebooks_of_the_last_release_gets_full_marks():
     assert [(row["marks"], row["out of"]) for row in rows() if row["student"] == "old"] == [("2", "2")] * 2 + [
         ("9", "9")
     ]
+    assert {row["status"] for row in rows() if row["file"]} == {"ran"}
     assert [row["11_attention_team"] for row in rows("book.csv")] == ["3", "3"]

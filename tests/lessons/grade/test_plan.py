@@ -8,7 +8,7 @@ from lessons.grade.notebook import plain_lines, read, written_answers
 from lessons.grade.plan import Plan
 from lessons.grade.statements import statements
 from lessons.grade.syllabus import choose
-from lessons.publish import notebooks
+from lessons.publish import colab, notebooks
 from tests.lessons.grade.classroom import code_cell
 from tests.lessons.grade.helpers import markdown, notebook
 
@@ -71,10 +71,12 @@ def test_what_a_cell_holds_beside_python_does_not_lose_a_definition(cell, line, 
     assert "f" in names and statement.line == line and sum(bool(statement.error) for statement in found) == errors
 
 
-@pytest.mark.parametrize("keeps_tags", [True, False])
-def test_written_answers_are_the_students_words_alone(keeps_tags):
+@pytest.mark.parametrize(("keeps_tags", "on_colab"), [(True, False), (False, False), (True, True)])
+def test_written_answers_are_the_students_words_alone(keeps_tags, on_colab):
     handed_out = notebooks.from_source(notebooks.sources()["04_softmax"], solved=False)
     lines = frozenset(line for cell in handed_out.cells for line in plain_lines(cell.source))
+    if on_colab:
+        colab.adapt(handed_out, "the course")
     places = [cell for cell in handed_out.cells if "answer" in cell.metadata.get("tags", ())]
     places[0].source = "## My heading\nIt is $a<b$." + places[0].source
     for cell in [] if keeps_tags else handed_out.cells:
