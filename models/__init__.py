@@ -1,5 +1,5 @@
-"""The two papers' models, and the tools that train them.
+"""The two papers' models, and the tools that train them. A folder imports only those before it in this list.
 
-The textbook, which a student reads: ateam/, fabir/ and training/plain.py. Beyond the papers: extras/ and vision/.
-The workshop, which makes training safe and convenient: workshop/. The trained models: shipped/.
+training/ (read plain.py), the papers in ateam/ and fabir/, their variants in extras/ and vision/, the Team and the
+Reader in trained/, the weights in shipped/, and the commands in workshop/.
 """

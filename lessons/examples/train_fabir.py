@@ -1,9 +1,11 @@
 """Train a FABIR, from the data to its score. It takes about a minute.
 
-    python -m lessons.examples.train_fabir
+    python -m lessons.examples.train_fabir [--device auto|cpu|cuda]
 
 Each step names the file that does the work. Copy this page and change it.
 """
+
+import argparse
 
 import nn
 from data.synthetic import reading
@@ -13,6 +15,10 @@ from models.fabir.config import Config
 from models.fabir.inputs import Inputs, Lexicon, Tokens, training_spans
 from models.fabir.model import Fabir
 from models.training import plain
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--device", choices=["auto", "cpu", "cuda"], default="auto")
+nn.use(parser.parse_known_args()[0].device)
 
 # 1. The data: generated passages (data/synthetic/reading.py). Each example is a
 # Reading: a passage, a question, and the piece of the passage that answers it.

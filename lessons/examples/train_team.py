@@ -1,9 +1,11 @@
 """Train an Attention Team, from the data to its score. It takes about a minute.
 
-    python -m lessons.examples.train_team
+    python -m lessons.examples.train_team [--device auto|cpu|cuda]
 
 Each step names the file that does the work. Copy this page and change it.
 """
+
+import argparse
 
 import nn
 from data.synthetic import sentiment, shapes
@@ -12,6 +14,10 @@ from models.ateam.inputs import Inputs, Lexicon
 from models.ateam.model import AttentionTeam
 from models.ateam.scores import Exam, evaluate
 from models.training import plain
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--device", choices=["auto", "cpu", "cuda"], default="auto")
+nn.use(parser.parse_known_args()[0].device)
 
 # 1. The data: generated film reviews (data/synthetic/sentiment.py), and questions about
 # generated pictures (data/synthetic/shapes.py). Each is a Question with one answer.

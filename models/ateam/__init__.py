@@ -10,8 +10,12 @@ if TYPE_CHECKING:
     from models.trained.team import Team
 
 
-def load(run: str | Path = "pretrained") -> "Team":
-    """Open a trained team, from a run folder or by the name of a shipped model. It can `ask`, `fit` and `save`."""
+def load(run: str | Path = "pretrained", extra: type | None = None) -> "Team":
+    """Open a trained team, from a run folder or by the name of a shipped model. It can `ask`, `fit` and `save`.
+
+    `extra` is your own subclass of AttentionTeam, if the run was trained with one.
+    """
+    from models import shipped
     from models.trained.team import Team
 
-    return Team.open(run)
+    return Team.open(shipped.find("ateam", run), extra)

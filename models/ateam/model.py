@@ -27,6 +27,9 @@ class Batch(NamedTuple):
 class AttentionTeam(nn.Module):
     """With units=1 this is the paper's baseline: one GRU, and no leader."""
 
+    # All other weights belong to the recurrent units and their leader.
+    NOT_RECURRENT: tuple[str, ...] = ("L", "W_I", "W_a", "b_a", "W", "output")
+
     def __init__(
         self,
         words: int,

@@ -1,6 +1,7 @@
 """How an Attention Team is trained: its first weights, its batches, its loss and its schedules."""
 
 import math
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -117,14 +118,25 @@ def drop_words(batch: Batch, p: float) -> Batch:
     return batch._replace(words=np.where(dropped, 0, batch.words))
 
 
+def recurrent_weights(model: AttentionTeam) -> dict[str, nn.Tensor]:
+    """The weights of the units and the leader, by name, whatever kind of unit a subclass has."""
+    own = ((name, p) for name, p in model.named_parameters() if name.split(".")[0] not in model.NOT_RECURRENT)
+    return {name: p for name, p in own if not name.endswith((".L.weight", ".W_I.weight"))}  # a unit's own embedding
+
+
 def muon_and_adam(model: AttentionTeam) -> Optimisers:
-    """Muon moves W and the GRUs' matrices. Adam moves the rest, with weight decay on the output layer (AdamW).
+    """Muon moves W and the units' matrices. Adam moves the rest, with weight decay on the output layer (AdamW).
 
     The word vectors get a quarter of the rate. At the full rate, they overfit the reviews.
     """
-    grus = [part for part in model.modules() if isinstance(part, nn.GRU)]
-    matrices = [model.W.weight, *(weight for gru in grus for weight in (gru.w_x, gru.w_h))]
     tables = [part.weight for part in model.modules() if isinstance(part, nn.Embedding)]
+    # A stack of biases has the shape of a matrix, so a bias is known by its name: b, b_f or bias, for example.
+    weights = [
+        p
+        for name, p in recurrent_weights(model).items()
+        if not re.search(r"\b(b_?\w?|b_\w+|\w*bias\w*)(\.\d+)*$", name)
+    ]
+    matrices = [model.W.weight, *(p for p in weights if p.ndim > 1 and p not in {*tables})]
     others = [p for p in model.parameters() if p not in {*matrices, *tables, model.output.weight}]
     return Optimisers(
         factors={"words": 0.25},

@@ -54,13 +54,13 @@ class Exam:
         official = np.array([self._official(q, i) for q, i in zip(self.questions, answers.ids)])
         return {
             "accuracy": _means(right, self.tasks),
-            "combined": right.mean().item(),
+            "combined": right.mean().item() if len(right) else None,
             "by_kind": self._by_task_and_kind(right, np.ones_like(pictured)),
             "with_picture": _means(right[pictured], self.tasks[pictured]),
             "with_picture_by_kind": self._by_task_and_kind(right, pictured),
             "official_vqa": _means(official[official >= 0], self.tasks[official >= 0]),
             "attention": _means(a, self.kinds),
-            "entropy": (a * np.log2(1 / np.maximum(a, 1e-30))).sum(1).mean().item(),  # in bits
+            "entropy": (a * np.log2(1 / np.maximum(a, 1e-30))).sum().item() / max(len(a), 1),  # in bits
         }
 
     def _by_task_and_kind(self, right: np.ndarray, chosen: np.ndarray) -> dict[str, Any]:
@@ -81,4 +81,4 @@ def evaluate(model: AttentionTeam, exam: Exam, map: Callable = map) -> dict[str,
     """The metrics, with the "score" and the "summary" that a training loop needs."""
     marks = exam.mark(predict(model, exam.inputs, map))
     summary = ", ".join(f"{task} {accuracy:.2f}%" for task, accuracy in marks["accuracy"].items())
-    return {"score": marks["combined"], "summary": summary, **marks}
+    return {"score": marks["combined"] or 0, "summary": summary, **marks}

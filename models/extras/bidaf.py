@@ -66,10 +66,16 @@ class Bidaf(nn.Module):
 class _AttentionFlow(nn.Module):
     def __init__(self, d: int) -> None:
         self.w = init.glorot_uniform((3, 2 * d), 6 * d, 1)  # its three parts meet h, u and h ∘ u
-        self.seen: list[np.ndarray] | None = None  # set it to [], and it collects a and b for a picture
 
     def forward(self, h: Tensor, u: Tensor, p_mask: np.ndarray, q_mask: np.ndarray) -> Tensor:
         """G (batch, n, 8d), from the passage h (batch, n, 2d) and the question u (batch, m, 2d)."""
+        a, b = self.weights(h, u, p_mask, q_mask)
+        u_tilde = a @ u  # ũ_t = Σ_j a_tj u_j
+        h_tilde = b @ h  # h̃ = Σ_t b_t h_t, the same for every t
+        return nn.concatenate([h, u_tilde, h * u_tilde, h * h_tilde], axis=2)  # G = [h; ũ; h ∘ ũ; h ∘ h̃]
+
+    def weights(self, h: Tensor, u: Tensor, p_mask: np.ndarray, q_mask: np.ndarray) -> tuple[Tensor, Tensor]:
+        """The attention weights a (batch, n, m) and b (batch, 1, n)."""
         # S_tj = w · [h_t; u_j; h_t ∘ u_j] = h_t · (w_h + w_hu ∘ u_j) + w_u · u_j, which needs no n × m × 6d array
         w_h, w_u, w_hu = self.w[0], self.w[1], self.w[2]
         S = h @ (w_h + w_hu * u).swapaxes(1, 2) + (u @ w_u)[:, None]  # (batch, n, m)
@@ -77,15 +83,10 @@ class _AttentionFlow(nn.Module):
 
         # Context to query: which of the question's words matter to each word of the passage?
         a = nn.softmax(S)  # a_t = softmax(S_t:)
-        u_tilde = a @ u  # ũ_t = Σ_j a_tj u_j
 
         # Query to context: which of the passage's words are most like some word of the question?
         b = nn.softmax(S.max(2), mask=p_mask)[:, None]  # b = softmax(max_j S_tj), as (batch, 1, n)
-        h_tilde = b @ h  # h̃ = Σ_t b_t h_t, the same for every t
-
-        if self.seen is not None:
-            self.seen += [a.numpy(), b.numpy()]
-        return nn.concatenate([h, u_tilde, h * u_tilde, h * h_tilde], axis=2)  # G = [h; ũ; h ∘ ũ; h ∘ h̃]
+        return a, b
 
 
 class _Bidirectional(nn.Module):

@@ -15,6 +15,8 @@ from nn import Tensor
 
 
 class ConvolutionUnits(AttentionTeam):
+    NOT_RECURRENT = (*AttentionTeam.NOT_RECURRENT, "units")
+
     def __init__(self, *sizes: Any, **options: Any) -> None:
         super().__init__(*sizes, **options)
         self.units = nn.Conv2d(self.D, self.N * self.H, (1, 3), padding=(0, 1))  # H filters for each unit

@@ -27,6 +27,7 @@ def encode(pictures: dict[str, np.ndarray]) -> Features:
 
 
 class PixelTeam(AttentionTeam):
+    NOT_RECURRENT = (*AttentionTeam.NOT_RECURRENT, "strokes", "shapes", "bias")
     W_I: nn.Linear
 
     def __init__(self, *sizes: Any, **options: Any) -> None:

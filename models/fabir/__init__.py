@@ -16,6 +16,7 @@ def load(run: str | Path = "pretrained", glove: str | Path | None = None) -> "Re
 
     `glove` is a file of word vectors to use in place of those that the run names or holds.
     """
+    from models import shipped
     from models.trained.reader import Reader
 
-    return Reader.open(run, None if glove is None else str(Path(glove).expanduser().absolute()))
+    return Reader.open(shipped.find("fabir", run), None if glove is None else str(Path(glove).expanduser().absolute()))

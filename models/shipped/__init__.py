@@ -5,13 +5,10 @@ from pathlib import Path
 from data.files import expand_home
 
 FOLDER = Path(__file__).parent
+NAMES = {"ateam": ["pretrained"], "fabir": ["pretrained", "pretrained-glove"]}  # the reader has two names
 
 
-def runs(model: str) -> dict[str, Path]:
-    return {path.parent.name: path.parent for path in sorted((FOLDER / model).glob("*/run.json"))}
-
-
-def find(model: str, name: str) -> Path:
+def find(model: str, name: str | Path) -> Path:
     """The folder that a name means. A run of the user's own comes first, even one called `pretrained`."""
     folder = expand_home(name)
-    return folder if (folder / "run.json").exists() else runs(model).get(name, folder)
+    return FOLDER / model / "pretrained" if str(name) in NAMES[model] and not (folder / "run.json").exists() else folder

@@ -2,39 +2,39 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, dataclass, replace
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Self
 
 from data import glove as glove_file
 from data.errors import InputError
 from data.examples import Reading
+from data.text import words
 from models.extras.bidaf import Bidaf
 from models.fabir import recipe
 from models.fabir.answers import Span, predict
 from models.fabir.inputs import Glove, Inputs, Lexicon, Tokens, check_answerable, training_spans
 from models.fabir.model import Fabir
-from models.trained.fitting import chosen, columns, extend_rows, fit
-from models.training import plain, threads
-from models.training.run import VECTORS, Run, reading
-from models.workshop.fabir import vectors
-from models.workshop.fabir.answer import Answer
-from models.workshop.fabir.settings import Settings
-from models.workshop.messages import say
-from models.workshop.recorded import check_recorded, fine_tuning, stored
-from models.workshop.settings import DOWNLOAD, RULES, path_or_none
+from models.trained import vectors
+from models.trained.base import Trained, columns, extend_rows, read_lexicon
+from models.trained.reader_answer import Answer
+from models.trained.reader_settings import Settings
+from models.trained.seen import Identities, Seen
+from models.trained.settings import DOWNLOAD, path_or_none
+from models.training import migration, plain, threads
+from models.training.progress import say
+from models.training.run import VECTORS, Run, digest, reading
 from nn.backend import seeded
 
 
-@dataclass(repr=False)
-class Reader:
+@dataclass(repr=False, eq=False)
+class Reader(Trained):
     model: Fabir | Bidaf
     settings: Settings
     lexicon: Lexicon
-    glove: Glove | None
-    run: Run  # where it was read from
+    glove: Glove | None = None
 
     def ask(self, question: str, passage: str) -> Answer:
         """Find the answer to one question in one passage."""
@@ -59,23 +59,15 @@ class Reader:
         """
         examples = zip(*columns(questions=questions, passages=passages, answers=answers))
         tokens = Tokens([_reading(i, *example) for i, example in enumerate(examples)])
-        spans, left_out = usable_spans(tokens, "fit", RULES)
+        spans, left_out = usable_spans(tokens, "fit")
         if left_out:
             say(describe_left_out(tokens, spans, left_out))
-        settings = fine_tuning(self.settings, chosen(epochs=epochs, batch_size=batch_size, lr=lr, seed=seed))
-        reader = self.continued(settings, tokens)
-        fit(reader.job(Inputs(tokens, reader.lexicon, self.glove), spans, lambda: {"score": 0}))
-        self.model, self.settings, self.lexicon = reader.model, settings, reader.lexicon
-        self.run = replace(self.run, data="", vector_sample=vectors.sample(self.glove))
-        return self
-
-    def save(self, folder: str | Path) -> None:
-        """Write a run folder, which `load` and the commands can open."""
-        run = replace(self.run, settings=asdict(self.settings), vocabulary=asdict(self.lexicon))
-        run.export(folder, self.model.state_dict())
+        reader = self.continued(self._tuning(epochs=epochs, batch_size=batch_size, lr=lr, seed=seed), tokens)
+        reader.note_as_seen(tokens.readings)
+        return self._become(reader, reader.job(Inputs(tokens, reader.lexicon, self.glove), spans, lambda: {"score": 0}))
 
     def __repr__(self) -> str:
-        return f"<a {type(self.model).__name__} reader: {sum(p.size for p in self.model.parameters()):,} weights>"
+        return f"<a {type(self.model).__name__} reader: {self.count_weights():,} weights>"
 
     # The rest is for the commands.
 
@@ -88,17 +80,18 @@ class Reader:
         If the reader will see `only` some words, it reads less of a GloVe file.
         """
         run = Run.open(folder, "fabir")
-        settings = stored(Settings, run)
-        with reading(run.folder / "vocabulary.json"):
-            lexicon = Lexicon(**run.vocabulary)
-            model = build(settings, lexicon)
+        lexicon, settings = read_lexicon(Lexicon, run), Settings.stored(run)
+        model = build(settings, lexicon)
         if with_weights:
             run.load_best(model)
         if glove:
-            settings, run = replace(settings, glove=glove), replace(run, vectors=b"")
+            settings = replace(settings, glove=glove)
+            run.files.pop(VECTORS, None)
         else:
-            check_recorded(run.folder, settings, skip=["squad"])
-        return cls(model.eval(), settings, lexicon, _word_vectors(run, settings.glove, lexicon.glove_width, only), run)
+            settings.check_recorded(run.folder, skip=["squad"])
+        found = _word_vectors(run, settings.glove, lexicon.glove_width, only)
+        run.vector_sample = run.vector_sample or vectors.sample(found if only is None else None)
+        return cls(model.eval(), settings, lexicon, run, Seen.of(run), found)
 
     def continued(self, settings: Settings, tokens: Tokens) -> "Reader":
         """A copy that is ready for fine-tuning, with a row for each new word and character that is common."""
@@ -107,8 +100,8 @@ class Reader:
         for name in ("words", "characters"):  # row 1 is the unknown one
             key = f"embedding.{name}.weight"
             weights[key] = extend_rows(weights[key], len(getattr(lexicon, name)) + 2, like=1)
-        model.load_state_dict(weights)
-        return Reader(model, settings, lexicon, self.glove, self.run)
+        self._load_into(model, weights)
+        return Reader(model, settings, lexicon, self.run, self.seen, self.glove)
 
     def job(self, inputs: Inputs, spans: recipe.Spans, evaluate: Callable[[], plain.Check]) -> plain.Job:
         return recipe.make_job(self.model, inputs, spans, evaluate, **self.settings.arguments_for(recipe.make_job))
@@ -120,6 +113,18 @@ class Reader:
 
     def answer(self, inputs: Inputs, progress: bool = False) -> list[Span]:
         return predict(self.model, inputs, partial(threads.spread, progress=progress))
+
+    def note_as_seen(self, readings: Sequence[Reading]) -> None:
+        self.seen = self.seen.adding(identities(readings))
+
+    def _build(self) -> Fabir | Bidaf:
+        return build(self.settings, self.lexicon)
+
+
+def identities(readings: Sequence[Reading]) -> Iterator[Identities]:
+    """An example is known by the words of its question and of its passage."""
+    of_passage = cache(lambda passage: digest(words(passage)))
+    return ([(" ".join(words(r.question)), of_passage(r.passage))] for r in readings)
 
 
 def build(settings: Settings, lexicon: Lexicon) -> Fabir | Bidaf:
@@ -133,12 +138,12 @@ def load_glove(value: str | None, only: set[str] | None = None) -> Glove | None:
     return Glove(*glove_file.load(path_or_none(value) or glove_file.download(), only)) if value else None
 
 
-def usable_spans(tokens: Tokens, source: str, rules: int) -> tuple[recipe.Spans, Counter[str]]:
+def usable_spans(tokens: Tokens, source: str, old_rules: int | None = None) -> tuple[recipe.Spans, Counter[str]]:
     spans, left_out = training_spans(tokens)
-    for i in list(spans) if rules == 1 else []:  # a run that began without the long examples goes on without them
-        passage, question = tokens.passages[i], tokens.questions[i]
-        if len(passage) > 400 or len(tokens.spellings[max(passage.max(), question.max())]) > 20:
-            left_out["a passage of over 400 tokens" if len(passage) > 400 else "a token of over 20 characters"] += 1
+    for i in list(spans) if old_rules else []:
+        longest = tokens.spellings[max(tokens.passages[i].max(), tokens.questions[i].max())]
+        if reason := migration.was_left_out(old_rules, len(tokens.passages[i]), len(longest)):
+            left_out[reason] += 1
             del spans[i]
     if not spans:
         raise InputError(f"{source}: no example can be trained on: {reasons(left_out)}")
@@ -157,20 +162,18 @@ def describe_left_out(tokens: Tokens, spans: recipe.Spans, left_out: Counter[str
 def _word_vectors(run: Run, path: str | None, width: int | None, only: set[str] | None) -> Glove | None:
     if path and not width:
         raise InputError(f"--glove: {run.folder} learned word vectors of its own, and takes no others")
-    if width and not (path or run.vectors):
+    if width and not (path or VECTORS in run.files):
         raise InputError(f"{run.folder.name} needs GloVe's {width}-d vectors: add --glove FILE, or --glove to download")
     if path == DOWNLOAD and width != glove_file.WIDTH:
         raise InputError(f"--glove: the download has width {glove_file.WIDTH}, but {run.folder} needs {width}")
     glove = load_glove(path, None if only is None else only | run.vector_sample.keys())
     if width and not path:
-        with reading(run.folder / VECTORS):
-            glove = vectors.expand(run.vectors)
+        with reading(run.path(VECTORS)):
+            glove = vectors.expand(run.files[VECTORS])
     if glove and (found := glove.vectors.shape[1]) != width:
         raise InputError(f"{path or VECTORS}: has vectors of width {found}, but {run.folder} needs {width}")
     if glove and path and vectors.differs(glove, run.vector_sample):
-        say(
-            f"Warning: {path} holds other word vectors than {run.folder} was trained with, so its answers will be poor."
-        )
+        raise InputError(f"{path}: holds other word vectors than {run.folder} was trained with; give it the same")
     return glove
 
 

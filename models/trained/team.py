@@ -1,17 +1,20 @@
 """A team with its settings and its words. This is what `models.ateam.load` returns, and what the commands use."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass, replace
+import html
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 import nn
+from data import table
 from data.errors import InputError
 from data.examples import Question
-from data.features import Features
+from data.features import Features, plain_name
 from data.files import expand_home
 from data.pictures import Picture
 from data.synthetic import shapes
@@ -22,23 +25,43 @@ from models.ateam.inputs import Inputs, Lexicon
 from models.ateam.model import AttentionTeam
 from models.ateam.scores import Answers, predict
 from models.extras import past, pixels, teams
-from models.trained.fitting import chosen, columns, extend_rows, fit
+from models.trained.base import Trained, columns, extend_rows, read_lexicon
+from models.trained.seen import Identities, Seen
+from models.trained.team_settings import Settings
 from models.training import plain, threads
-from models.training.run import Run, reading
+from models.training.run import Run
 from models.vision import encode_picture
-from models.workshop.ateam import trained
-from models.workshop.ateam.answer import Answer
-from models.workshop.ateam.settings import Settings
-from models.workshop.recorded import fine_tuning, stored
 from nn.backend import seeded
 
 
-@dataclass(repr=False)
-class Team:
+@dataclass(frozen=True)
+class Answer:
+    answer: str
+    probability: float
+    attention: list[float]  # one weight for each unit; they sum to 1
+    unknown_words: list[str]
+
+    def __str__(self) -> str:
+        return self._text(bar="#")
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(self._text(bar='█'))}</pre>"  # inside <pre>, a $ does not start a formula
+
+    def _text(self, bar: str) -> str:
+        lines = [f"{self.answer}  (probability {self.probability:.1%})"]
+        lines += [f"  unit {i:<2} {a:6.1%}  {bar * round(30 * a)}" for i, a in enumerate(self.attention, 1)]
+        if self.unknown_words:
+            more = " ..." if len(self.unknown_words) > 10 else ""
+            lines.append(f"Words that the run has not seen: {' '.join(self.unknown_words[:10])}{more}")
+        return "\n".join(lines)
+
+
+@dataclass(repr=False, eq=False)
+class Team(Trained):
     model: AttentionTeam
     settings: Settings
     lexicon: Lexicon
-    run: Run  # where it was read from
+    extra: type | None = None  # the user's own subclass, if the model is one
 
     def ask(self, text: str, image: str | Path | None = None, *, weights: Path | None = None) -> Answer:
         """Answer one question. `image` is a picture's file, and `weights` the file of its encoder's weights."""
@@ -66,20 +89,15 @@ class Team:
 
         The defaults are those of `train --from`. If training is stopped, the team stays as it was.
         """
-        questions = [Question(text, answer, "") for text, answer in zip(*columns(texts=texts, answers=answers))]
-        if not all(q.answer.strip() for q in questions):
-            raise InputError(f"answers[{[q.answer.strip() for q in questions].index('')}] is empty")
-        settings = fine_tuning(self.settings, chosen(epochs=epochs, batch_size=batch_size, lr=lr, seed=seed))
-        team = self.continued(settings, questions)
-        fit(team.job(Inputs(questions, team.lexicon, None), lambda: {"score": 0}))
-        self.model, self.settings, self.lexicon = team.model, settings, team.lexicon
-        self.run = replace(self.run, data="", trained=trained.extended(self.run, questions))
-        return self
-
-    def save(self, folder: str | Path) -> None:
-        """Write a run folder, which `load` and the commands can open."""
-        run = replace(self.run, settings=asdict(self.settings), vocabulary=asdict(self.lexicon))
-        run.export(folder, self.model.state_dict())
+        questions = []
+        for i, (text, answer) in enumerate(zip(*columns(texts=texts, answers=answers))):
+            if not (text.strip() and answer.strip()):
+                raise InputError(f"{'answers' if text.strip() else 'texts'}[{i}] is empty")
+            questions.append(Question(text, " ".join(answer.split()), "", place=f"example {i}"))
+        table.check_labels(questions)
+        team = self.continued(self._tuning(epochs=epochs, batch_size=batch_size, lr=lr, seed=seed), questions)
+        team.note_as_seen(questions, None)
+        return self._become(team, team.job(Inputs(questions, team.lexicon, None), lambda: {"score": 0}))
 
     def __repr__(self) -> str:
         sizes = f"{self.model.N} units, {len(self.lexicon.words):,} words, {len(self.lexicon.answers):,} answers"
@@ -88,16 +106,15 @@ class Team:
     # The rest is for the commands.
 
     @classmethod
-    def open(cls, folder: str | Path, with_weights: bool = True) -> "Team":
-        """The run's model, with its best weights and with dropout off."""
+    def open(cls, folder: str | Path, extra: type | None = None, with_weights: bool = True) -> "Team":
+        """The run's model, with the weights that it keeps and with dropout off."""
         run = Run.open(folder, "ateam")
-        settings = stored(Settings, run)
-        with reading(run.folder / "vocabulary.json"):
-            lexicon = Lexicon(**run.vocabulary)
-            model = build(settings, lexicon)
+        lexicon, settings = read_lexicon(Lexicon, run), Settings.stored(run)
+        check_extra(settings, extra, run.folder)
+        model = build(settings, lexicon, extra)
         if with_weights:
             run.load_best(model)
-        return cls(model.eval(), settings, lexicon, run)
+        return cls(model.eval(), settings, lexicon, run, Seen.of(run), extra)
 
     def continued(self, settings: Settings, questions: list[Question], features: Features | None = None) -> "Team":
         """A copy that is ready for fine-tuning on these questions: it has their new words, and only their answers."""
@@ -107,15 +124,15 @@ class Team:
         given = self.predict(Inputs(questions, self.lexicon, features if self.lexicon.encoder else None)).ids
         wanted = Vocabulary(lexicon.answers, first=0).ids(q.answer for q in questions)
         known = Vocabulary(self.lexicon.answers, first=0).ids(lexicon.answers)
-        model, earlier = build(settings, lexicon), self.model.state_dict()
+        model, earlier = build(settings, lexicon, self.extra), self.model.state_dict()
         weights = {name: np.zeros_like(x) for name, x in model.state_dict().items()} | earlier  # zeros for a new W_I
         for name in weights:
             if name.endswith("L.weight"):  # row 0 is the unknown word
                 weights[name] = extend_rows(earlier[name], len(lexicon.words) + 1, like=0)
             elif name.startswith("output."):
                 weights[name] = recipe.rename_answers(earlier[name], given, wanted, known)
-        model.load_state_dict(weights)
-        return Team(model, settings, lexicon, self.run)
+        self._load_into(model, weights)
+        return Team(model, settings, lexicon, self.run, self.passed_on(), self.extra)
 
     def job(self, inputs: Inputs, evaluate: Callable[[], plain.Check]) -> plain.Job:
         job = recipe.make_job(self.model, inputs, evaluate, **self.settings.arguments_for(recipe.make_job))
@@ -126,6 +143,18 @@ class Team:
     def predict(self, inputs: Inputs, progress: bool = False) -> Answers:
         return predict(self.model, inputs, partial(threads.spread, progress=progress))
 
+    def note_as_seen(self, questions: Sequence[Question], features: Features | None) -> None:
+        self.seen = self.seen.adding(identities(questions, features, to_record=True))
+
+    def passed_on(self) -> Seen:
+        """What a team has seen if it starts from this one."""
+        return replace(
+            self.seen, is_complete=self.seen.is_complete and not self.settings.chose_on_held_out_rows(), splits={}
+        )
+
+    def _build(self) -> AttentionTeam:
+        return build(self.settings, self.lexicon, self.extra)
+
     def _see(self, path: Path, weights: Path | None) -> Features:
         encoder = self.lexicon.encoder
         if encoder is None:
@@ -135,11 +164,11 @@ class Team:
         return Features(["asked"], encode_picture(path, encoder, weights)[None], encoder)
 
 
-def build(settings: Settings, lexicon: Lexicon) -> AttentionTeam:
+def build(settings: Settings, lexicon: Lexicon, extra: type | None = None) -> AttentionTeam:
     """A model with random weights. They follow from the seed, and the program's other random numbers do not change."""
     settings.check()
     with seeded(settings.seed):
-        return teams.TEAMS[settings.extra](
+        return (extra or teams.TEAMS[settings.extra])(
             len(lexicon.words) + 1,  # and the unknown word
             len(lexicon.answers),
             settings.embed,
@@ -149,3 +178,36 @@ def build(settings: Settings, lexicon: Lexicon) -> AttentionTeam:
             activation={"relu": nn.relu, "tanh": nn.tanh}[settings.activation],
             sparse=not settings.dense_adam,
         )
+
+
+def check_extra(settings: Settings, extra: type | None, folder: str | Path) -> None:
+    """Stored data never runs code. A run only names the user's class, and the user must hand that class over."""
+    name = (settings.extra or "").partition(":")[2]
+    if extra is not None and not (isinstance(extra, type) and issubclass(extra, AttentionTeam)):
+        raise InputError(f"extra must be a subclass of AttentionTeam, not {extra!r:.60}")
+    if name != (extra.__name__ if extra else ""):
+        remedy = f"add --extra {settings.extra}, or in Python extra={name}" if name else "leave out that extra"
+        raise InputError(f"{folder}: was trained with {f'the class {name}' if name else 'no class of yours'}; {remedy}")
+
+
+def identities(
+    questions: Sequence[Question], features: Features | None, to_record: bool = False
+) -> Iterator[Identities]:
+    """Each row's tokens, paired with each thing that its picture is known by.
+
+    A picture is known by its vector and by its file's checksum, which stays the same on another machine. If training
+    does not see the picture, its name must do. A row with no picture is known by its tokens alone.
+    """
+    names = [q.image for q in questions]
+    rows, vectors = (features.rows(names), features.identities(names)) if features else ([-1] * len(names), names)
+    for q, row, vector in zip(questions, rows, vectors):
+        tokens, name = table.identity(q)
+        pictures: list[str | None] = [None] if to_record or row < 0 else []
+        if features and row >= 0:
+            pictures += [f"vector:{vector}", *(f"file:{checksum}" for checksum in features.checksums[row : row + 1])]
+            pictures += [] if to_record else [name, plain_name(features.names[row])]
+        elif name:
+            pictures.append(name)
+        # A file of predictions puts an apostrophe before these signs, and an old run has read it as a token.
+        spellings = [tokens, f"' {tokens}"] if tokens[:1] in "=+-@" and not to_record else [tokens]
+        yield list(product(spellings, pictures))

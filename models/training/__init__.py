@@ -1,1 +1,1 @@
-"""Training. Read plain.py. The other files only keep the import paths of the first release working."""
+"""Training. Read plain.py. The other files make it safe and fast: checkpoints, the run folder, threads and MPI."""

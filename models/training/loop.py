@@ -16,17 +16,16 @@ from data.errors import InputError
 from models.training import plain
 from models.training.group import ALONE, Group
 from models.training.plain import Check, Job
-from models.training.run import BEST, LATEST, Run, reading
+from models.training.progress import say
+from models.training.run import BEST, LATEST, METRICS, Run, reading
 from models.training.state import State, to_bytes
 from models.training.step import take_step
-from models.workshop.messages import say, surviving_closed_output
 from nn import backend
 
 READ_EVERY = 10  # steps from one reading of the loss to the next; each makes the host wait for a GPU
 SAVE_EVERY = 60  # seconds
 
 
-@surviving_closed_output()
 def train(
     job: Job,
     run: Run,
@@ -42,6 +41,12 @@ def train(
     group.add_up(np.zeros(1))  # Wait for all. A slow process would take rank 0's new folder for an old run.
     with run.writing(resume) if group.rank == 0 else nullcontext():
         state = _restore(job, run, group)
+        if state.step > job.steps:
+            raise InputError(
+                f"{run.folder}: has taken {state.step:,} steps, and these --epochs have only {job.steps:,}"
+            )
+        if group.rank == 0:
+            run.describe()
         last = min(job.steps, max_steps or job.steps)
         start = f"Device: {backend.current_device()}. At step {state.step:,} of {job.steps:,} in {run.folder}"
         say("\n".join([*notes, start]))
@@ -63,14 +68,15 @@ def _steps(job: Job, run: Run, state: State, last: int, signals: list[int], grou
             unread.append(take_step(job, batch, step, state.checks, group))
             bar.update()
             done = step + 1
+            if backend.current_device() == "cpu":  # where it costs no wait, and can still tell the cause
+                _stop_for(plain.step_fault(job, float(unread[-1]), done), run)
             due = done % job.check_every == 0
             stopping = signals and group.size == 1  # several processes can agree to stop only when they all read
             if done % READ_EVERY and not due and done < last and not stopping:
                 continue
 
             *losses, stop = group.add_up(np.array([*nn.xp.stack(unread).tolist(), len(signals)], float)).tolist()
-            if not np.isfinite(losses).all():
-                raise _diverged(run, done)
+            _stop_for(plain.step_fault(job, sum(losses), done), run)
             state.losses += losses
             unread.clear()
             bar.set_postfix(epoch=int(np.ceil(epochs)), loss=f"{np.mean(state.losses[-50:]):.3f}", refresh=False)
@@ -97,8 +103,7 @@ def _evaluate(job: Job, step: int, group: Group) -> Check:
 
 def _save(job: Job, run: Run, state: State, seconds: float, stopped_at: Check | None) -> None:
     state.weights, state.optimizer = job.model.state_dict(), job.optimizer.state_dict()
-    if not all(np.isfinite(x).all() for x in (*state.weights.values(), *state.optimizer.values())):
-        raise _diverged(run, state.step)
+    _stop_for(plain.state_fault(state.weights | state.optimizer, state.step), run)
     latest_is_best = not state.best or (stopped_at is not None and run.is_best(stopped_at, state.checks))
     metrics = {
         "steps": state.step,
@@ -108,7 +113,7 @@ def _save(job: Job, run: Run, state: State, seconds: float, stopped_at: Check | 
     }
     # The checkpoint comes last. If it is not reached, a resumed run repeats these steps and writes all three again.
     run.write(BEST, to_bytes(state.weights if latest_is_best else state.best))
-    run.write_json("metrics.json", metrics, indent=None)
+    run.write(METRICS, json.dumps(metrics).encode())
     run.write(LATEST, state.to_bytes())
 
 
@@ -140,9 +145,10 @@ def _repair_best(job: Job, run: Run, state: State) -> None:
     job.model.load_state_dict(state.weights)
 
 
-def _diverged(run: Run, step: int) -> InputError:
-    kept = f"the last good checkpoint stays in {run.folder}" if (run.folder / LATEST).exists() else "nothing was saved"
-    return InputError(f"the loss is no longer finite by step {step}, so try a lower --lr; {kept}")
+def _stop_for(fault: str, run: Run) -> None:
+    if fault:
+        kept = f"The last good checkpoint stays in {run.folder}" if run.has(LATEST) else "Nothing was saved"
+        raise InputError(f"{fault}. {kept}")
 
 
 @contextmanager

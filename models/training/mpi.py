@@ -37,8 +37,11 @@ def rank() -> int:
 def join() -> tuple[Group, int]:
     """The group, and this process's number among those on its machine. One process alone does not import mpi4py."""
     size = next((os.environ[name] for name in _SIZE_VARIABLES if name in os.environ), None)
-    if size == "1" or not os.environ.keys() & _RANK_VARIABLES:  # Slurm sets a rank for a job of one task too
+    has_rank = bool(os.environ.keys() & _RANK_VARIABLES)
+    if size == "1" or not (size or has_rank):  # Slurm sets a rank for a job of one task too
         return ALONE, 0
+    if not has_rank:  # every process would take itself for the only one
+        raise InputError(f"these {size} tasks were started without MPI; give srun the option --mpi, such as --mpi=pmix")
     try:
         from mpi4py import MPI
     except (ImportError, RuntimeError) as error:

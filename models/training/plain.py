@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 import nn
 from nn.backend import Array, seeded
+from nn.rows import RowGradient
 
 # The result of one evaluation. It has a "score", where higher is better, and a
 # "summary".
@@ -64,11 +65,12 @@ def train(job: Job, take_step: Callable[..., Array] = plain_step) -> list[Check]
         job.model.train()
         for step, (_, batch) in enumerate(progress):
             loss = float(take_step(job, batch, step, checks))
-            if not np.isfinite(loss):
-                problem = f"the loss is {loss} at step {step + 1}"
-                raise FloatingPointError(f"{problem}; try a lower learning rate")
+            if fault := step_fault(job, loss, step + 1):
+                raise FloatingPointError(fault)
             progress.set_postfix(loss=f"{loss:.3f}", refresh=False)
             if (step + 1) % job.check_every == 0 or step + 1 == job.steps:
+                if fault := state_fault(job.model.state_dict(), step + 1):
+                    raise FloatingPointError(fault)
                 checks.append(evaluate(job))
     job.model.eval()
     return checks
@@ -94,6 +96,27 @@ def evaluate(job: Job) -> Check:
     return check
 
 
+def step_fault(job: Job, loss: float, step: int) -> str:
+    """Why training must stop after this step, or "" if it can go on."""
+    advice = "`with nn.detect_anomaly():` finds the op"
+    if not np.isfinite(loss):
+        return f"the loss is {loss} at step {step}; try a lower learning rate, or {advice}"
+    for name, p in reversed(job.model.named_parameters()):
+        g = p.grad.rows if isinstance(p.grad, RowGradient) else p.grad
+        if g is not None and not nn.xp.isfinite(g).all():
+            fault = f"a backward pass made the gradient of {name} NaN or infinite"
+            return f"{fault} at step {step}, although the loss is finite; {advice}"
+    return ""
+
+
+def state_fault(state: Mapping[str, np.ndarray], step: int) -> str:
+    """The same for the weights. An update can overflow though its gradient is finite."""
+    for name, x in state.items():
+        if not np.isfinite(x).all():
+            return f"{name} is not finite after step {step}; try a lower learning rate"
+    return ""
+
+
 class Optimisers:
     """Several optimisers that are used as one and each move their own parameters.
 
@@ -112,6 +135,10 @@ class Optimisers:
     def step(self, map: Callable = map) -> None:
         for name, part in self.parts.items():
             part.lr = self.lr * self.factors.get(name, 1)
+        parts = self.parts.values()
+        # A step may leave one part without gradients. If all are without, they raise.
+        moving = [x for x in parts if any(p.grad is not None for p in x.parameters)]
+        for part in moving or parts:
             part.step(map)
 
     def state_dict(self) -> dict[str, np.ndarray]:

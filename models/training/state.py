@@ -9,7 +9,7 @@ import numpy as np
 import safetensors.numpy
 
 Arrays = dict[str, np.ndarray]
-VERSION = 1  # of the run folder, and so of its checkpoints
+VERSION = 1  # of a checkpoint
 _PARTS = ("weights", "optimizer", "best")
 
 

@@ -8,11 +8,11 @@ from functools import reduce
 
 import numpy as np
 
+import nn
 from models.training import memory, threads
 from models.training.group import ALONE, Group
 from models.training.plain import Check, Job
 from nn.backend import Array, seeded
-from nn.flat import clip_flat
 from nn.tensor import grad
 
 
@@ -45,7 +45,7 @@ def take_step(
             parameter.grad = total
         group.add_up_gradients(parameters)
         if job.clip:
-            clip_flat(parameters, job.clip)
+            nn.clip_grad_norm_(parameters, job.clip)
         job.optimizer.lr = job.rate(step, checks)
         job.optimizer.step(spread)
     job.after_step()

@@ -17,7 +17,6 @@ from tqdm import tqdm
 from nn.backend import current_device
 
 _MOST = 8  # beyond a few, threads mostly wait for Python's lock
-_POOL = ThreadPoolExecutor(_MOST - 1)
 _VARIABLES = ("VECLIB_MAXIMUM_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS")
 _limit = _MOST  # for a BLAS that threadpoolctl cannot see, such as Apple's Accelerate
 
@@ -25,6 +24,10 @@ _limit = _MOST  # for a BLAS that threadpoolctl cannot see, such as Apple's Acce
 @cache
 def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
+
+
+# With MKL or OpenMP, a limit holds only in the thread that sets it. So each worker sets its own.
+_POOL = ThreadPoolExecutor(_MOST - 1, initializer=lambda: _blas().limit(limits=1))
 
 
 def cores() -> int:

@@ -1,5 +1,1 @@
-"""The workshop: commands and flags, run folders, threads and MPI, sweeps and reports.
-
-It makes training safe and convenient, and holds none of the mathematics. It imports the textbook, and a student does
-not need to read it. docs/architecture.md says what each file is for.
-"""
+"""The commands. Each one parses its flags, calls the other folders, and prints. A student need not read them."""

@@ -12,7 +12,9 @@ from typing import Any, NamedTuple
 
 import nn
 from data.errors import InputError
+from data.writing import check_folder_writable
 from models import shipped
+from models.trained.base import Session
 from models.training import mpi
 from models.training.group import ALONE
 from models.workshop.messages import OneLineParser, explain, say, show, surviving_closed_output
@@ -34,12 +36,11 @@ class Parser(OneLineParser):
 
 
 class _Store(argparse.Action):
-    """Keep the last value of a repeated flag, and say so if the user may have meant all of them."""
+    """Refuse a second file for a flag that takes one. The first would be dropped in silence."""
 
     def __call__(self, parser: Any, arguments: argparse.Namespace, value: Any, flag: str | None = None) -> None:
-        if (self.nargs == "+" or self.type is absolute) and getattr(arguments, self.dest, None) not in (None, value):
-            advice = f"; for several, write {flag} A B" if self.nargs == "+" else ""
-            say(f"{flag} is given more than once, and only the last counts{advice}.")
+        if self.type is absolute and getattr(arguments, self.dest, None) not in (None, value):
+            raise argparse.ArgumentError(self, "is given twice, but only one can be used")
         setattr(arguments, self.dest, value)
 
 
@@ -52,7 +53,7 @@ def add_command(commands: Any, name: str, action: Callable[[argparse.Namespace],
 
 
 def add_run(parser: Parser, model: str) -> None:
-    help = f"a run folder, or a trained model that comes with the package: {', '.join(shipped.runs(model))}"
+    help = f"a run folder, or a trained model that comes with the package: {', '.join(shipped.NAMES[model])}"
     parser.add_argument("run", type=lambda name: shipped.find(model, not_empty(name)), metavar="RUN", help=help)
 
 
@@ -60,9 +61,16 @@ def add_training_flags(parser: Parser) -> None:
     parser.set_defaults(group=ALONE)  # a command that has a group shares its work among processes
     parser.add_argument("--out", type=Path, metavar="RUN", help="the run folder (default: a new one under runs/)")
     parser.add_argument("--resume", action="store_true", help="continue the run in --out, or start it")
-    parser.add_argument(
-        "--max-steps", type=number(int, 1), metavar="N", help="stop after step N; the schedules stay those of --epochs"
-    )
+    parser.add_argument("--max-steps", type=number(int, 1), metavar="N", help="stop after step N, on the same schedule")
+
+
+def session_of(arguments: argparse.Namespace, model: str) -> Session:
+    """Without --out, the run gets a new folder such as runs/ateam-20240131-120000."""
+    stem = f"runs/{model}-{time.strftime('%Y%m%d-%H%M%S')}"
+    names = (Path(f"{stem}-{n}" if n > 1 else stem) for n in range(1, 1000))
+    folder = arguments.out or next(path for path in names if not path.exists())
+    check_folder_writable(folder)
+    return Session(folder, arguments.resume, arguments.max_steps, arguments.group)
 
 
 @surviving_closed_output()

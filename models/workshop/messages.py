@@ -13,6 +13,8 @@ from pathlib import Path
 from typing import Any, NoReturn, TextIO
 
 from data.errors import InputError
+from models.training.progress import harmless
+from models.training.progress import say as say
 
 
 class OneLineParser(argparse.ArgumentParser):
@@ -52,15 +54,10 @@ def _discard(stream: TextIO) -> None:
         os.dup2(null.fileno(), stream.fileno())
 
 
-def say(message: str) -> None:
-    """Print progress. It goes to standard error, so that standard output holds only the result."""
-    print(_harmless(message), file=sys.stderr, flush=True)
-
-
 def show(result: str) -> None:
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"  # some terminals cannot show every letter
     try:
-        print(_harmless(result).encode(encoding, "backslashreplace").decode(encoding), flush=True)
+        print(harmless(result).encode(encoding, "backslashreplace").decode(encoding), flush=True)
     except OSError as error:
         _discard(sys.stdout)
         raise InputError(f"standard output: cannot be written ({error.strerror})") from None
@@ -94,9 +91,4 @@ def markdown_table(rows: Sequence[Sequence[str]]) -> str:
 
 
 def _one_line(message: str) -> str:
-    return "error: " + _harmless(" ".join(message.splitlines()))
-
-
-def _harmless(text: str) -> str:
-    """Escape control characters. A terminal would obey them, and a user's file can hold any."""
-    return re.sub(r"[\x00-\x08\x0e-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
+    return "error: " + harmless(" ".join(message.splitlines()))

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from data.errors import InputError
-from data.writing import check_writable, write_whole
-from models.training.run import Run, reading
+from data.writing import check_writable, write_output, write_whole
+from models.training.run import METRICS, Run, reading
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -27,8 +27,11 @@ def check_picture_path(path: Path) -> None:
 
 
 @contextmanager
-def drawing(path: Path, width: float, height: float) -> Iterator["Figure"]:
-    """A figure that is saved when the block ends. A `$` in a label is a dollar sign, not the start of a formula."""
+def drawing(path: Path, width: float, height: float, is_own: bool = True) -> Iterator["Figure"]:
+    """A figure that is saved when the block ends. A `$` in a label is a dollar sign, not the start of a formula.
+
+    A picture that `is_own` belongs to a run and replaces the last one. Any other is a user's file, which is never lost.
+    """
     import matplotlib  # here, because it takes half a second and most commands draw nothing
     from matplotlib.figure import Figure
 
@@ -39,7 +42,7 @@ def drawing(path: Path, width: float, height: float) -> Iterator["Figure"]:
         yield figure
         content = io.BytesIO()
         figure.savefig(content, format=path.suffix[1:].lower())
-    write_whole(path, content.getvalue())
+    (write_whole if is_own else write_output)(path, content.getvalue())
 
 
 def averaged(losses: Sequence[float], stretches: int) -> tuple[list[float], list[float]]:
@@ -54,7 +57,7 @@ def draw_curves(run: Run, scores: Callable[[dict[str, Any]], Mapping[str, float]
     metrics = run.metrics()
     losses, checks = metrics["losses"], metrics["checks"]
     curves: dict[str, dict[int, float]] = {}  # by name, since a table can be renamed while its run is stopped
-    with reading(run.folder / "metrics.json"):
+    with reading(run.path(METRICS)):
         for check in checks:
             for name, score in scores(check).items():
                 curves.setdefault(name, {})[check["step"]] = float(score)

@@ -3,28 +3,15 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from data.errors import InputError
-from data.writing import check_folder_writable, check_writable, write_rows
+from data.writing import as_csv, write_output, write_whole
 
 ERRORS = "errors.csv"
-_FIRST_COLUMN = "place"
 
 
-def check_report_folder(folder: Path) -> None:
-    """Before the work. Only an earlier file of errors may be replaced, so that a wrong name cannot destroy data."""
-    check_folder_writable(folder)
-    path = folder / ERRORS
-    if path.exists():
-        check_writable(path)
-        with path.open("rb") as file:
-            if _FIRST_COLUMN.encode() not in (file.read(12) or _FIRST_COLUMN.encode()):
-                raise InputError(f"{path}: exists, and is not a file of errors; name another folder for --report")
-
-
-def write_errors(path: Path, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    """Each row starts with its example's file and line, which the header leaves out."""
+def write_errors(path: Path, header: Sequence[str], rows: Sequence[Sequence[object]], is_own: bool) -> None:
+    """Each row starts with its example's file and line. Only in a run's own folder is the last file replaced."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_rows(path, [[_FIRST_COLUMN, *header], *rows])
+    (write_whole if is_own else write_output)(path, as_csv([["place", *header], *rows]))
 
 
 def indented_table(rows: Sequence[Sequence[str]]) -> list[str]:

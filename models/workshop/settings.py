@@ -1,71 +1,38 @@
-"""A model's settings are one dataclass. Each field is also a flag, and is stored in the run folder."""
+"""Settings as flags: a flag for each field, and from the flags that were given back to the settings."""
 
 import argparse
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import Field, field, fields
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import Field, fields, replace
+from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar
+from types import NoneType
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
+import pydantic
+from pydantic import TypeAdapter, ValidationError
+
+from data.errors import InputError
 from data.files import expand_home
+from models import shipped
+from models.trained.settings import DOWNLOAD, ModelSettings, flag
+from models.training.run import LATEST, Run
 
-DOWNLOAD = "download"  # what a data flag holds when it is given no path
-RULES = 2  # the newest rules for reading data; docs/formats.md has each version
-_NO_PATH = "\0"  # which argparse then passes to `absolute`. Unlike "download", this cannot be a folder's name.
-
-
-class ModelSettings:
-    """What the shared code asks of a model's dataclass."""
-
-    __dataclass_fields__: ClassVar[dict[str, Field]]
-    MODEL: ClassVar[str]  # "ateam" or "fabir"
-    PRESETS: ClassVar[Mapping[str, Mapping[str, Any]]]
-    FINE_TUNING: ClassVar[Mapping[str, Any]]  # the defaults of a run that starts from a trained one
-    INHERITED: ClassVar[tuple[str, ...]]  # what such a run takes over: the settings that shape the model
-    rules: int
-
-    @staticmethod
-    def default_preset(flags: Mapping[str, Any]) -> str:
-        """The preset of a new run whose flags name none."""
-        return "default"
-
-    def arguments_for(self, function: Callable) -> dict[str, Any]:
-        """The settings that a function of the textbook takes as keyword arguments. They have the same names there."""
-        return {name: getattr(self, name) for name in function.__kwdefaults__ or ()}
-
-    def largest_array(self, vocabulary: Mapping[str, Any]) -> int:
-        """How many numbers the model's largest array has, at least. Its checkpoint cannot be smaller."""
-        return 0
-
-    def unread(self) -> set[str]:
-        """The data flags whose files these settings have no use for."""
-        return set()
-
-
-def setting(default: Any, help: str, *, may_change: bool = False, **options: Any) -> Any:
-    """A field with its argparse options. Only those that `may_change` can differ when a run is resumed."""
-    if isinstance(default, bool):
-        options["action"] = argparse.BooleanOptionalAction
-    elif default not in (None, ()):
-        help += f" (default: {default})"
-    return field(default=default, metadata={"options": {"help": help, **options}, "may_change": may_change})
+S = TypeVar("S", bound=ModelSettings)
+_NO_PATH = "\0"  # what argparse passes to `absolute` for a flag alone. Unlike "download", it cannot be a folder's name.
 
 
 def number(kind: type, low: float, high: float = math.inf) -> Callable[[str], Any]:
     """An argparse type for low ≤ x < high."""
+    return partial(typed, Annotated[kind, pydantic.Field(ge=low, lt=min(high, 10**18))])
 
-    def convert(text: str) -> Any:
-        try:
-            if low <= (value := kind(text)) < min(high, 1e100):  # more would overflow in the sums that follow
-                return value
-        except ValueError:
-            pass
-        wanted = f"{'whole number' if kind is int else 'number'} of at least {low}"
-        if high < math.inf:
-            wanted += f" and below {high}"
-        raise argparse.ArgumentTypeError(f"needs a {wanted}, not {text!r}")
 
-    return convert
+def typed(kind: Any, text: str) -> Any:
+    """A flag's text as a value of this type."""
+    try:
+        return TypeAdapter(kind).validate_python(text)
+    except ValidationError as error:
+        raise argparse.ArgumentTypeError(f"cannot be {text!r:.60}: {error.errors()[0]['msg']}") from None
 
 
 def not_empty(text: str) -> str:
@@ -92,47 +59,56 @@ def run_name(text: str) -> str:
     return absolute(text) if (user_path(text) / "run.json").exists() else text
 
 
-def start_from_setting() -> Any:
-    help = "start from the weights of this run, or of a shipped model such as pretrained"
-    return setting(None, help, type=run_name, metavar="RUN", dest="start_from")
-
-
-def rules_setting() -> Any:
-    """The version of the rules by which files become examples. No flag sets it: a run keeps its first ones."""
-    return setting(RULES, "", type=number(int, 1, RULES + 1))
-
-
-def keep_setting() -> Any:
-    return setting("best", "the weights to keep: those with the best score, or the last", choices=["best", "last"])
-
-
 COUNT = number(int, 1, 10**7)
 OPTIONAL_PATH: dict[str, Any] = {"type": absolute, "nargs": "?", "const": _NO_PATH}
-FILE: dict[str, Any] = {"type": absolute, "may_change": True}  # a file may move: the run checks its examples instead
-FILE_OR_DOWNLOAD = FILE | OPTIONAL_PATH
+_BY_NARGS: dict[str | None, dict[str, Any]] = {
+    "?": OPTIONAL_PATH,
+    "*": {"nargs": "*"},
+    "+": {"nargs": "+", "action": "extend"},
+    "repeated": {"action": "append"},
+}
 
 
-def path_or_none(value: str) -> Path | None:
-    """The readers download when they get None."""
-    return None if value == DOWNLOAD else Path(value)
-
-
-def flag(name: str) -> str:
-    return "--from" if name == "start_from" else "--" + name.replace("_", "-")  # `from` is a word of Python's
-
-
-def add_settings(parser: argparse.ArgumentParser, kind: Any, only: tuple[str, ...] | None = None) -> None:
+def add_settings(parser: argparse.ArgumentParser, kind: Any, only: Collection[str] | None = None) -> None:
     """Add a flag for each setting. One that is not given leaves no attribute, so `given` can leave it out."""
     for entry in fields(kind):
-        if entry.name != "rules" and (only is None or entry.name in only):
-            parser.add_argument(flag(entry.name), default=argparse.SUPPRESS, **entry.metadata["options"])
+        if entry.metadata and (only is None or entry.name in only):
+            parser.add_argument(flag(entry.name), dest=entry.name, default=argparse.SUPPRESS, **_options(entry))
+
+
+def _options(entry: Field) -> dict[str, Any]:
+    about, kind = entry.metadata, entry.type
+    if kind is bool:
+        return {"action": argparse.BooleanOptionalAction, "help": about["help"]}
+    while NoneType in get_args(kind) or get_origin(kind) is Sequence:  # to the type of one value
+        kind = get_args(kind)[0]
+    help = about["help"] + ("; without a path it is downloaded" if about.get("nargs") in ("?", "*") else "")
+    options = {"help": help if entry.default in (None, ()) else f"{help} (default: {entry.default})"}
+    if get_origin(kind) is Literal:
+        return {"choices": get_args(kind), **options}
+    convert = run_name if entry.name == "start_from" else absolute if "path" in about else partial(typed, kind)
+    return {"type": convert, "metavar": about["metavar"], **options, **_BY_NARGS.get(about.get("nargs"), {})}
 
 
 def given(kind: Any, arguments: argparse.Namespace) -> dict[str, Any]:
     return {entry.name: getattr(arguments, entry.name) for entry in fields(kind) if entry.name in arguments}
 
 
-def path_flags(kind: Any, *, may_change: bool) -> list[str]:
-    """The settings that are paths. Those that may change hold data, and the others weights to start from."""
-    paths = [entry for entry in fields(kind) if entry.metadata["options"].get("type") in (absolute, run_name)]
-    return [entry.name for entry in paths if entry.metadata["may_change"] == may_change]
+def choose(kind: type[S], arguments: argparse.Namespace, resumed: Run | None) -> S:
+    """The settings of a new run, of a fine-tuned one, or of a resumed one, which refuses other flags than its own."""
+    flags = given(kind, arguments)
+    if resumed is None and "start_from" not in flags:
+        return kind.new(flags)
+    run = resumed or Run.open(shipped.find(kind.MODEL, flags["start_from"]), kind.MODEL)
+    saved = kind.stored(run)
+    settings = replace(saved, **flags) if resumed else saved.for_fine_tuning(flags)
+    for name in flags if resumed else ():
+        if name not in kind.changeable() and (before := getattr(saved, name)) != (now := getattr(settings, name)):
+            remedy = "leave that flag out, or name a new --out"
+            raise InputError(f"{run.folder}: was started with {flag(name)} {before}, not {now}; {remedy}")
+    # Starting weights are read until the first checkpoint. They have no checksum, so the user must name them again.
+    for name in kind.paths("start") if resumed and not run.has(LATEST) else ():
+        if (path := getattr(saved, name)) and path != DOWNLOAD and name not in flags:
+            raise InputError(f"{run.folder}: holds no copy of {flag(name)} {path}; give that flag again")
+    settings.check_recorded(run.folder, skip=flags)
+    return settings

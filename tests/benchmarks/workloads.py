@@ -21,8 +21,8 @@ from models.fabir import recipe as fabir_recipe
 from models.fabir.inputs import Glove, Inputs, Lexicon, Tokens
 from models.fabir.spans import span_loss
 from models.trained.reader import build
+from models.trained.reader_settings import Settings as FabirSettings
 from models.training.step import take_step
-from models.workshop.fabir.settings import Settings as FabirSettings
 
 RATE = 1e-6  # as much work as any other, but the few batches are not learnt by heart, which would breed subnormals
 

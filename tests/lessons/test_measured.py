@@ -9,11 +9,11 @@ import pytest
 
 from lessons import measured
 from lessons.measured import claims, runs
+from models.trained.team_settings import Settings
 from models.workshop.ateam import parser as team_parser
-from models.workshop.ateam.settings import Settings
 from models.workshop.ateam.sweep_report import TABLE_1
 from models.workshop.fabir import parser as reader_parser
-from models.workshop.recorded import choose
+from models.workshop.settings import choose
 
 ROOT = Path(__file__).parents[2]
 

@@ -108,8 +108,8 @@ def test_an_ascii_locale_changes_nothing(reader, tmp_path):
         return done.stdout
 
     table, pictures, out = tmp_path / "données.csv", tmp_path / "été.safetensors", tmp_path / "essai à"
-    table.write_text("text,label,image\n" + "".join(f"un café {i},thé,été.png\n" for i in range(5)), "utf-8")
-    features.save(pictures, features.Features(["été.png"], np.ones((1, 2048)), "a"))
+    table.write_text("text,label,image\n" + "".join(f"un café {i},thé,été{i}.png\n" for i in range(5)), "utf-8")
+    features.save(pictures, features.Features([f"été{i}.png" for i in range(5)], np.eye(5, 2048), "a"))
     flags = ["--csv", table, "--features", pictures, "--embed", 4, "--hidden", 4, "--max-steps", 1, "--out", out]
     assert json.loads(ascii_only("ateam", "train", *flags, "--task", "données", "--json"))["with_picture"] == {
         "données": 100

@@ -12,10 +12,10 @@ import pytest
 
 from data import features
 from models import ateam, shipped
+from models.trained import vectors
 from models.training import loop
-from models.training.run import Run
+from models.training.run import VECTORS, Run
 from models.training.state import from_bytes, to_bytes
-from models.workshop.fabir import vectors
 from models.workshop.settings import absolute, run_name
 from tests.data.samples import refused, save
 from tests.models.commands import commands_of, losses, refusal, result, run, tiny, write_glove
@@ -62,11 +62,9 @@ def test_a_damaged_run_is_refused_and_its_best_weights_are_written_again():
     assert "latest.safetensors: is damaged" in refusal("ateam", "train", "--out", "run", "--resume")
 
 
-@pytest.mark.parametrize(
-    ("model", "name"), [(model, name) for model in ("ateam", "fabir") for name in shipped.runs(model)]
-)
-def test_each_file_of_a_shipped_model_has_a_checksum(model, name):
-    folder = Path(shutil.copytree(shipped.runs(model)[name], "copy"))
+@pytest.mark.parametrize("model", ["ateam", "fabir"])
+def test_each_file_of_a_shipped_model_has_a_checksum(model):
+    folder = Path(shutil.copytree(shipped.find(model, "pretrained"), "copy"))
     for path in sorted(folder.glob("*.safetensors")):
         flip_a_bit(path)
         with refused(path, "damaged"):
@@ -75,7 +73,7 @@ def test_each_file_of_a_shipped_model_has_a_checksum(model, name):
 
 
 def test_a_copy_of_a_shipped_model_can_be_saved_over():
-    shutil.copytree(shipped.runs("ateam")["pretrained"], "copy")
+    shutil.copytree(shipped.find("ateam", "pretrained"), "copy")
     ateam.load("copy").save("copy")
     assert ateam.load("copy").ask("a dull, lifeless mess").answer == "negative"
 
@@ -92,17 +90,16 @@ def test_a_run_notices_other_word_vectors_of_the_same_width():
     result("fabir", *tiny("fabir", Path()), "--glove", own, "--max-steps", 1, "--out", "run")
     lines = own.read_text().splitlines(keepends=True)
     save(Path("more.txt"), "".join(["ada 1 2 3 4 5 6\n", *lines[::-1]]))
-    assert "Warning" not in run("fabir", "ask", "run", *ASK, "--glove", "more.txt").err
+    assert result("fabir", "ask", "run", *ASK, "--glove", "more.txt")
     save(own, "".join(f"{word} {' '.join(numbers[::-1])}\n" for word, *numbers in map(str.split, lines)))
-    assert "own.txt holds other word vectors" in run("fabir", "ask", "run", *ASK).err
+    assert "own.txt: holds other word vectors" in refusal("fabir", "ask", "run", *ASK)
 
 
 def test_the_shipped_readers_notice_other_word_vectors_but_not_a_compact_copy():
-    reader = Run.open("pretrained", "fabir")
-    assert reader.vector_sample == Run.open("pretrained-glove", "fabir").vector_sample != {}
-    assert not vectors.differs(vectors.expand(reader.vectors), reader.vector_sample)
+    reader = Run.open(shipped.find("fabir", "pretrained"), "fabir")
+    assert reader.vector_sample and not vectors.differs(vectors.expand(reader.files[VECTORS]), reader.vector_sample)
     other = write_glove(Path("other.txt"), width=100)
-    assert "other word vectors" in run("fabir", "ask", "pretrained-glove", *ASK, "--glove", other).err
+    assert "other word vectors" in refusal("fabir", "ask", "pretrained-glove", *ASK, "--glove", other)
 
 
 @pytest.mark.slow
@@ -135,7 +132,7 @@ def test_a_closed_terminal_saves_and_stops_unless_under_nohup(before, status, st
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("ateam train --sst --csv bad", "bad: has no header"),
+        ("ateam train --sst --csv bad", "has no header"),
         ("ateam train --sst --vqa absent", "absent: no such folder"),
         ("ateam train --vqa --features bad", "bad: not a whole features file"),
         ("ateam train --babi 1 --sst bad", "bad: expected the treebank"),
@@ -146,17 +143,15 @@ def test_a_closed_terminal_saves_and_stops_unless_under_nohup(before, status, st
         ("ateam train --sst --out bad/run", "cannot be written"),
         ("ateam train --sst --extra pretrained --units-from absent absent", "no such run"),
         ("ateam sweep --sst --out .", "not a sweep"),
-        ("ateam eval pretrained --sst --csv bad", "bad: has no header"),
+        ("ateam eval pretrained --sst --csv bad", "has no header"),
         ("ateam eval pretrained --features f", "trained on no pictures"),
         ("ateam eval pretrained --report out", "about a table"),
         ("ateam features a.png --out bad", "is left alone"),
         ("fabir train --squad --glove bad", "bad: line 1"),
-        ("fabir train --squad --from pretrained-glove", "needs GloVe's"),
         ("fabir train --squad --out bad/run", "cannot be written"),
         ("fabir train --squad train.json blank.json --glove", "is empty"),
         ("fabir eval pretrained-glove --glove --squad bad", "bad: line 1: is not JSON"),
         ("fabir eval pretrained --report bad", "cannot be written"),
-        ("fabir eval pretrained-glove", "needs GloVe's"),
         ("fabir ask pretrained-glove Who? --glove --passage=", "the passage is empty"),
     ],
 )
@@ -176,12 +171,12 @@ def test_every_path_expands_the_home_folder_and_refuses_empty_text(monkeypatch, 
     save(tmp_path / "mine/run.json", "{}")
     paths = [
         (parser, action)
-        for model in ("ateam", "fabir", "claims")
+        for model in ("ateam", "fabir")
         for parser in commands_of(f"models.{model}").values()
         for action in parser._actions
         if action.type in (Path, absolute, run_name) or action.dest == "run"
     ]
-    assert len(paths) > 50
+    assert len(paths) > 40
     for parser, action in paths:
         assert Path(parser._get_value(action, "~/mine")) == tmp_path / "mine", action.dest
         with pytest.raises(Exception, match="not empty text"):

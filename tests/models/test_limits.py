@@ -52,8 +52,8 @@ def quick_refusal(*words):
 def runs(tmp_path_factory):
     """A team of the default size that sees pictures, and a reader."""
     folder = tmp_path_factory.mktemp("runs")
-    table = save(folder / "pets.csv", "text,label,image\na,cat,1.png\nb,dog,1.png\n")
-    features.save(folder / "pets", features.Features(["1.png"], np.ones((1, 2048)), shapes.ENCODER))
+    table = save(folder / "pets.csv", "text,label,image\na,cat,1.png\nb,dog,2.png\n")
+    features.save(folder / "pets", features.Features(["1.png", "2.png"], np.eye(2, 2048), shapes.ENCODER))
     team = ["train", "--csv", table, "--features", folder / "pets"]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("matplotlib.figure.Figure.savefig", lambda *arguments, **options: None)

@@ -13,7 +13,8 @@ import numpy as np
 import pytest
 
 from data import features
-from models.workshop.settings import DOWNLOAD
+from models.trained.settings import DOWNLOAD
+from models.workshop.settings import typed
 from tests.models.commands import commands_of, make_parser, refusal, result, run, start, write_reviews
 
 pytestmark = pytest.mark.usefixtures("no_pictures")
@@ -29,7 +30,6 @@ def prepared(tmp_path_factory):
     (folder / "other").mkdir()
     for name in ("new.csv", "other/new.csv", "other/reviews.csv"):
         write_reviews(folder / name, 25, seed=1)
-    (folder / "capitals.csv").write_text("text,label\ngood,Positive\nbad,negative\n")
     return folder
 
 
@@ -72,6 +72,8 @@ def files():
         ("ateam sweep --csv new.csv --out sweep-v1", "other data"),
         ("ateam sweep --csv reviews.csv --hidden 2 100000", "--hidden"),
         ("ateam sweep --units 1,2", "--units"),
+        ("ateam train --csv reviews.csv --features a --features b", "--features: is given twice"),
+        ("fabir eval fabir-v1/run --squad fabir-v1/train.json --squad fabir-v1/dev.json", "--squad: is given twice"),
         ("ateam features nowhere --out f --weights reviews.csv", "nowhere: no such file"),
         ("ateam features other --out f --weights reviews.csv", "holds no pictures"),
         ("ateam features new.csv --out f --weights reviews.csv", "reviews.csv: not a whole .safetensors"),
@@ -91,27 +93,11 @@ def test_a_mistake_gets_one_line_and_changes_no_file(line, cause):
     assert {path for path, time in files().items() if time != before.get(path)} <= {Path("sweep-v1/.lock")}
 
 
-@pytest.mark.parametrize(
-    ("line", "note"),
-    [
-        ("ateam eval ateam-v1 --csv other/reviews.csv", "may include some that it has learnt"),
-        (
-            "ateam eval ateam-v1 --csv capitals.csv",
-            "1 rows have an answer that the run cannot give, such as 'Positive'",
-        ),
-        ("fabir eval fabir-v1/run --squad fabir-v1/train.json --squad fabir-v1/dev.json", "only the last counts"),
-        ("ateam sweep --csv reviews.csv --units 1 --units 2 --hidden 2 --max-steps 1 --out twice", "write --units A B"),
-    ],
-)
-def test_what_may_be_a_mistake_gets_a_note(line, note):
-    status, _, err = run(*line.split())
-    assert status == 0 and note in err
-
-
-@pytest.mark.parametrize("flag", ["--epochs", "--max-steps"])
-def test_a_longer_run_does_not_pass_for_a_shorter_one(flag, tmp_path):
-    folder = shutil.copytree("ateam-v1", tmp_path / "run")
-    assert "cannot be undone" in run("ateam", "train", "--out", folder, "--resume", flag, 1).err
+def test_a_longer_run_does_not_pass_for_a_shorter_one(tmp_path):
+    resume = ["ateam", "train", "--out", shutil.copytree("ateam-v1", tmp_path / "run"), "--resume"]
+    assert "has taken 4 steps" in refusal(*resume, "--epochs", 1)
+    assert (tmp_path / "run/run.json").read_bytes() == Path("ateam-v1/run.json").read_bytes()
+    assert "cannot be undone" in run(*resume, "--max-steps", 1).err
 
 
 def test_what_is_no_mistake_gets_no_note():
@@ -123,7 +109,7 @@ def test_what_is_no_mistake_gets_no_note():
 def test_only_pictured_holds_for_a_new_table_too(tmp_path):
     rows = [f"what,{i % 2},{i}\n" for i in range(10)]
     (tmp_path / "old.csv").write_text("".join(["question,answer,image\n", *rows]))
-    (tmp_path / "new.csv").write_text("question,answer,image\nwhat,0,absent\nwhat,1,3\nwhat,0,3\n")
+    (tmp_path / "new.csv").write_text("question,answer,image\nwhat,0,absent\nwho,1,3\nwho,0,3\n")
     features.save(tmp_path / "f", features.Features(list("0123456789"), np.eye(10, 2048), "some"))
     flags = ["--features", tmp_path / "f", "--embed", 2, "--hidden", 2, "--max-steps", 1]
     result("ateam", "train", "--csv", tmp_path / "old.csv", *flags, "--out", tmp_path / "run")
@@ -143,7 +129,7 @@ def number_flags():
     for model in ("ateam", "fabir"):
         for name, parser in commands_of(f"models.{model}").items():
             for action in parser._actions:
-                if getattr(action.type, "__name__", "") in ("convert", "_odd", "int", "float"):
+                if getattr(action.type, "func", None) is typed and action.type.args != (str,):
                     yield model, name, action.option_strings[0]
 
 

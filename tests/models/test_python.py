@@ -76,8 +76,9 @@ def test_a_team_learns_new_words_and_labels_and_is_saved_as_a_run(capsys):
     assert team.ask("zorblish").unknown_words == [] and team.ask("zorblish") != team.ask("quaggly")
     for _ in range(2):  # a notebook's cell may be run again
         team.save("mine")
+    new = [("a moving masterpiece", "up"), ("a lifeless failure", "down"), ("a lovely film", "up")]
     assert ateam.load("mine").ask("a fine film") == team.ask("a fine film")
-    assert result("ateam", "eval", "mine", "--csv", write_table("t.csv", zip(TEXTS, LABELS)))["accuracy"] == {"t": 100}
+    assert result("ateam", "eval", "mine", "--csv", write_table("t.csv", new))["accuracy"] == {"t": 100}
     assert "was trained from Python" in refusal("ateam", "eval", "mine")
     assert "start a new run with --from" in refusal("ateam", "train", "--out", "mine", "--resume")
     assert result("ateam", "train", "--from", "mine", "--csv", "t.csv", "--max-steps", 1)["steps"] == 1
@@ -86,9 +87,9 @@ def test_a_team_learns_new_words_and_labels_and_is_saved_as_a_run(capsys):
 def test_before_its_first_step_a_fitted_team_is_the_trained_one():
     team, texts = ateam.load(), ["fine zorblish film", "so so", "what color"]
     before = [team.ask(text) for text in texts]
-    team.fit(["zorblish"] * len(team.lexicon.answers), team.lexicon.answers, epochs=1e-6, lr=0)
+    team.fit(["zorblish"] * len(texts), [old.answer for old in before], epochs=1e-6, lr=0)
     for text, old in zip(texts, before):
-        assert (team.ask(text).answer, team.ask(text).probability) == (old.answer, pytest.approx(old.probability, 1e-4))
+        assert team.ask(text).attention == pytest.approx(old.attention, 1e-4)
 
 
 @pytest.mark.parametrize(("good", "bad"), [("up", "down"), ("no", "yes")])
@@ -156,7 +157,7 @@ def test_a_team_without_pictures_can_learn_to_use_them(monkeypatch):
     [
         ("--from nowhere", "nowhere: no such run folder"),
         ("--from pretrained --units 3", "has --units 2, not 3"),
-        ("--from pretrained --glove g.txt", "leave out --glove"),
+        ("--from pretrained --glove g.txt", "keep only one of them"),
     ],
 )
 def test_a_mistake_with_from_is_refused(flags, cause):
@@ -175,6 +176,8 @@ def test_a_copy_of_a_shipped_model_is_refused_before_any_download():
         ((["good", None], ["a", "b"]), {}, TypeError, r"texts\[1\] must be a text, not None"),
         ((["good", "bad"], ["a", float("nan")]), {}, TypeError, r"answers\[1\] must be a text, not nan"),
         ((["good", "bad"], ["a", " "]), {}, InputError, r"answers\[1\] is empty"),
+        ((["good", " "], ["a", "b"]), {}, InputError, r"texts\[1\] is empty"),
+        ((["good", "bad", "fine"], ["yes", "no", "Yes "]), {}, InputError, "one label in two spellings"),
         ((["good", "bad"], ["a"]), {}, InputError, "2 texts and 1 answers"),
         (([], []), {}, InputError, "0 texts"),
         ((["good"], ["a"]), {}, InputError, "two different answers"),

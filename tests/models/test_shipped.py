@@ -11,11 +11,11 @@ from safetensors.numpy import load_file
 
 from models import shipped
 from models.fabir.recipe import FAST
-from models.workshop.ateam.settings import PRESETS
-from models.workshop.pack import pack
-from tests.models.commands import refusal, result, run, tiny, write_reviews
+from models.shipped.pack import pack
+from models.trained.team_settings import PRESETS
+from tests.models.commands import result, run, tiny, write_reviews
 
-FOLDERS = [*shipped.runs("ateam").values(), *shipped.runs("fabir").values()]
+FOLDERS = [shipped.find(model, "pretrained") for model in ("ateam", "fabir")]
 PASSAGE = "The bridge was designed by Maria Keller and opened in 1932. It is 503 metres long."
 
 
@@ -25,7 +25,7 @@ def elsewhere(tmp_path, monkeypatch):
 
 
 def test_they_are_small_and_name_no_path():
-    assert [folder.name for folder in FOLDERS] == ["pretrained", "pretrained", "pretrained-glove"]
+    assert sorted(shipped.FOLDER.glob("*/*/run.json")) == [folder / "run.json" for folder in FOLDERS]
     assert sum(path.stat().st_size for folder in FOLDERS for path in folder.iterdir()) < 20e6
     for folder in FOLDERS:
         assert {x.dtype for x in load_file(folder / "best.safetensors").values()} == {np.dtype(np.float16)}
@@ -67,13 +67,9 @@ def test_the_fast_preset_is_the_shipped_teams_recipe():
     assert PRESETS["fast"].items() <= stored.items()
 
 
-def test_the_two_readers_have_the_same_weights_and_come_from_the_fast_preset():
-    assert len({(folder / "best.safetensors").read_bytes() for folder in FOLDERS[1:]}) == 1
+def test_the_reader_has_two_names_and_comes_from_the_fast_preset():
+    assert shipped.find("fabir", "pretrained-glove") == FOLDERS[1]
     assert FAST.items() <= json.loads((FOLDERS[1] / "run.json").read_text("utf-8"))["settings"].items()
-
-
-def test_the_glove_reader_asks_for_its_vectors():
-    assert "--glove FILE" in refusal("fabir", "ask", "pretrained-glove", "Who?", "--passage", PASSAGE)
 
 
 def test_a_trained_row_wins_over_a_larger_glove_file():
@@ -81,7 +77,8 @@ def test_a_trained_row_wins_over_a_larger_glove_file():
     own = json.loads((shipped.find("fabir", "pretrained-glove") / "vocabulary.json").read_text("utf-8"))["words"][:5]
     passage, found = f"{PASSAGE} {' '.join(own)}", []
     for words in (["bridge"], ["bridge", *own], ["bridge", "designed"]):
-        Path("glove.txt").write_text("".join(f"{word}{' 0.5' * 100}\n" for word in words), "utf-8")
+        lines = [f"{word}{' 0.5' * 100}" for word in words] + [f"that -0.0933 0.19 0.685 -0.415{' 0' * 96}"]
+        Path("glove.txt").write_text("\n".join(lines), "utf-8")
         found.append(result("fabir", "ask", "pretrained-glove", "Who?", "--passage", passage, "--glove", "glove.txt"))
     assert found[0] == found[1] != found[2]
 

@@ -1,1 +1,1 @@
-"""The commands of `python -m models.ateam`, and the Team that `models.ateam.load` returns."""
+"""The commands of `python -m models.ateam`."""

@@ -8,17 +8,13 @@ from typing import Any
 import numpy as np
 
 from data.errors import InputError
-from models import shipped
 from models.ateam.scores import Answers, Exam
-from models.trained.team import Team
-from models.training.run import reading
-from models.workshop.ateam.held_out import prepare
+from models.training.run import METRICS, reading
+from models.workshop.ateam import evaluate
 from models.workshop.ateam.plots import TOGETHER, draw_analysis
-from models.workshop.ateam.settings import Settings
 from models.workshop.commands import Result
 from models.workshop.plots import check_picture_path
 from models.workshop.reports import brief
-from models.workshop.settings import given
 
 MOVED, COLLAPSED, _ERRORS, _FEWEST = 0.2, 0.8, 3, 10
 _RULE = (
@@ -28,16 +24,16 @@ _RULE = (
 
 
 def command(arguments: argparse.Namespace) -> Result:
-    team = Team.open(arguments.run)
+    team = evaluate.open_team(arguments)
     if team.model.N == 1:
         raise InputError(f"{arguments.run}: has one unit, so there is no attention to analyse; train with --units 2")
-    is_shipped = arguments.run in shipped.runs("ateam").values()  # nothing is written inside the package
-    out = arguments.out or (Path() if is_shipped else arguments.run) / "analysis.png"
+    own = evaluate.own_folder(team)
+    out = arguments.out or (own or Path()) / "analysis.png"
     check_picture_path(out)
-    with reading(arguments.run / "metrics.json"):
+    with reading(team.run.path(METRICS)):
         entropy = [[check["step"], float(check["entropy"])] for check in team.run.metrics()["checks"]]
-    exam = prepare(team, given(Settings, arguments), arguments.split, quoted=True).exam
-    answers = team.predict(exam.inputs)
+    scores, _ = evaluate.score_as_asked(team, arguments, will_quote=True)
+    exam, answers = scores.exam, scores.answers
     by_kind = {kind: answers.attention[exam.kinds == kind] for kind in sorted(set(exam.kinds.tolist()))}
 
     specialised, verdict = judge(by_kind)
@@ -47,7 +43,9 @@ def command(arguments: argparse.Namespace) -> Result:
     values: dict[str, Any] = {"specialised": specialised, "verdict": verdict, "attention": weights}
     values |= {"correlation": together.tolist(), "together": pairs, "entropy": entropy}
     values |= {"examples": _examples(exam, answers), "picture": str(out)}
-    draw_analysis(values, _RULE, {kind: len(a) for kind, a in by_kind.items()}, out)
+    draw_analysis(
+        values, _RULE, {kind: len(a) for kind, a in by_kind.items()}, out, out.parent == own and not arguments.out
+    )
 
     lines = [verdict, _RULE, "Each unit's mean attention weight:"]
     lines += [f"  {kind:<12} {' '.join(f'{weight:6.1%}' for weight in a)}" for kind, a in weights.items()]

@@ -65,7 +65,8 @@ def run(arguments: argparse.Namespace) -> dict:
             vectors = np.empty((len(checksums), WIDTH), np.float32)  # the only copy in memory
             for row, (name, checksum) in enumerate(checksums.items()):
                 vectors[row] = journal.get(name, checksum)
-            save(out, Features(list(checksums), vectors, encode.identity, list(checksums.values())))
+            folders = [Path(source).resolve().name.removesuffix(".zip") for source in arguments.images]
+            save(out, Features(list(checksums), vectors, encode.identity, list(checksums.values()), folders=folders))
     if not checksums:
         raise InputError(f"{out}: not written, since none of the pictures could be read")
     return {

@@ -33,11 +33,11 @@ def _attention_map(axes: Any, by_kind: Mapping[str, Sequence[float]]) -> None:
     axes.set(xlabel="unit", title=f"Mean attention weight by kind of question\n(an even split is {100 / units:.0f}%)")
 
 
-def draw_analysis(report: Mapping[str, Any], rule: str, counts: Mapping[str, int], path: Path) -> None:
+def draw_analysis(report: Mapping[str, Any], rule: str, counts: Mapping[str, int], path: Path, is_own: bool) -> None:
     """The report of `analyse`. `counts` has the number of questions of each kind."""
     units, weights = len(report["correlation"]), report["attention"]
     heights = [max(3.4, 1.3 + 0.3 * len(weights), 1.3 + 0.25 * units), 1.1 + 0.42 * len(report["examples"])]
-    with drawing(path, min(24, max(13, 7 + 0.9 * units)), 1 + sum(heights)) as figure:
+    with drawing(path, min(24, max(13, 7 + 0.9 * units)), 1 + sum(heights), is_own) as figure:
         header, top, bottom = figure.subfigures(3, squeeze=False, height_ratios=[1, *heights]).flat
         header.text(0.01, 0.9, textwrap.fill(report["verdict"], 125), va="top", size=12, weight="bold")
         header.text(0.01, 0.42, textwrap.fill(rule, 165), va="top", color="0.3")
@@ -87,11 +87,11 @@ def _draw_examples(axes: Any, examples: list[dict[str, Any]]) -> None:
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, ncols=1 + weights.shape[1] // 16)
 
 
-def draw_confusion(tables: Mapping[str, tuple[list[str], np.ndarray]], path: Path) -> None:
+def draw_confusion(tables: Mapping[str, tuple[list[str], np.ndarray]], path: Path, is_own: bool) -> None:
     """For each table, the names of its classes and counts[label, answer]."""
     tables = dict(list(tables.items())[:_MOST_TABLES])
     side = max(3.2, 0.5 * max(len(names) for names, _ in tables.values()))
-    with drawing(path, side + 2.6, (side + 1.5) * len(tables)) as figure:
+    with drawing(path, side + 2.6, (side + 1.5) * len(tables), is_own) as figure:
         for axes, (table, (names, counts)) in zip(figure.subplots(len(tables), squeeze=False).flat, tables.items()):
             part = counts / np.maximum(counts.sum(1, keepdims=True), 1)  # so that a rare label is as easy to see
             picture = axes.imshow(100 * part, cmap="Blues", vmin=0, vmax=100, aspect="auto")

@@ -62,7 +62,7 @@ def _scores(row: Row) -> list[tuple[str, dict[str, Any]]]:
 def table(rows: list[Row], seeds: list[int], apart: bool) -> str:
     paper = list(dict.fromkeys(name for row in rows for name in row["published"]))
     names = [name for name, _ in _scores(rows[0])]
-    cells = [["D", "H", "N", "parameters", "in GRUs", *names, *(f"paper's {name}" for name in paper)]]
+    cells = [["D", "H", "N", "parameters", "recurrent", *names, *(f"paper's {name}" for name in paper)]]
     for row in rows:
         cells.append([str(row[key]) for key in ("embed", "hidden", "units")])
         cells[-1] += [f"{row[key]:,}" for key in ("parameters", "recurrent_parameters")]
@@ -96,6 +96,6 @@ def draw(rows: list[Row], path: Path) -> None:
             axes.set(title=name, xlabel="parameters, millions", ylabel="validation accuracy, %")
             axes.margins(0.15)
             axes.grid(alpha=0.3)
-        labels = [f"{N} units" if N > 1 else "one GRU" for N in sizes]
+        labels = [f"{N} units" if N > 1 else "one unit" for N in sizes]
         figure.legend([points[N] for N in sizes], labels, loc="outside right center")
         figure.suptitle("Accuracy against parameters\n(labels are D/H; a bar is ± one deviation over seeds)")

@@ -1,1 +1,1 @@
-"""The commands of `python -m models.fabir`, and the Reader that `models.fabir.load` returns."""
+"""The commands of `python -m models.fabir`."""

@@ -10,21 +10,18 @@ from data.errors import InputError
 from data.examples import Reading
 from data.files import from_system
 from data.synthetic import reading as built_in
-from data.writing import check_writable, write_whole
-from models.fabir.answers import describe
+from data.writing import check_folder_writable, check_writable, write_output
 from models.fabir.inputs import Inputs, Tokens, check_answerable, words_in
 from models.trained.reader import Reader
+from models.trained.reader_scores import answer_all, in_pieces, texts, unseen
+from models.trained.reader_settings import Settings
+from models.trained.settings import DOWNLOAD, path_or_none
 from models.training.run import Run
 from models.workshop.commands import Result
 from models.workshop.fabir import report
 from models.workshop.fabir.plots import draw_reading
-from models.workshop.fabir.settings import Settings
-from models.workshop.fabir.train import squad_paths
 from models.workshop.messages import say
 from models.workshop.plots import check_picture_path
-from models.workshop.recorded import check_recorded, stored
-from models.workshop.reports import check_report_folder
-from models.workshop.settings import DOWNLOAD, path_or_none
 
 
 def ask(arguments: argparse.Namespace) -> Result:
@@ -34,10 +31,10 @@ def ask(arguments: argparse.Namespace) -> Result:
     passage, question = from_system(arguments.passage or ""), from_system(arguments.question or "")
     asked = [Reading("", passage, question, (), 0)]
     check_answerable(Tokens(asked), "")  # before the word vectors are read, or downloaded
-    reader = Reader.open(arguments.run, arguments.glove, only=words_in(asked))
+    reader = Reader.open(arguments.run, getattr(arguments, "glove", None), only=words_in(asked))
     answer = reader.ask(question, passage)
     if arguments.plot:
-        draw_reading(answer, arguments.plot)
+        draw_reading(answer, arguments.plot, is_own=False)
     return Result({key: getattr(answer, key) for key in ("answer", "probability", "start", "end")}, str(answer))
 
 
@@ -45,35 +42,32 @@ def command(arguments: argparse.Namespace) -> Result:
     if arguments.predictions:
         _check_output(arguments.predictions)
     if arguments.report:
-        check_report_folder(arguments.report)
+        check_folder_writable(arguments.report)
     path = _dev_file(arguments)
     # Whichever of the questions and the word vectors needs a download comes last.
-    reader = Reader.open(arguments.run, arguments.glove) if path == DOWNLOAD else None
+    reader = Reader.open(arguments.run, getattr(arguments, "glove", None)) if path == DOWNLOAD else None
     readings = squad.load(path_or_none(path) or squad.download_dev()) if path else built_in.generate()[1]
-    tokens = Tokens(report.in_pieces(readings))
+    tokens = Tokens(in_pieces(readings))
     check_answerable(tokens, str(path))
-    reader = reader or Reader.open(arguments.run, arguments.glove, only=tokens.words())
-    answers = report.answer_all(reader, Inputs(tokens, reader.lexicon, reader.glove), progress=True)
+    reader = reader or Reader.open(arguments.run, getattr(arguments, "glove", None), only=tokens.words())
+    answers = answer_all(reader, Inputs(tokens, reader.lexicon, reader.glove), progress=True)
     if arguments.predictions:
-        write_whole(arguments.predictions, json.dumps(report.texts(answers)).encode())
-    scores = squad_score.score(readings, report.texts(answers))
-    values, details = report.make(readings, answers, arguments.report)
-    text = f"{len(readings):,} questions: {describe(scores)}\n{details}"
-    return Result(scores | {"questions": len(readings)} | values, text)
+        write_output(arguments.predictions, json.dumps(texts(answers)).encode())
+    return Result(*report.make(unseen(reader, readings), answers, arguments.report))
 
 
 def _dev_file(arguments: argparse.Namespace) -> str | None:
     """A path, or DOWNLOAD, or None for the built-in task."""
     run = Run.open(arguments.run, "fabir")
-    settings = stored(Settings, run)
+    settings = Settings.stored(run)
     if arguments.squad:
         return arguments.squad
     if not run.data:
         raise InputError(f"{arguments.run}: was trained from Python, and has no data files; name one with --squad")
     if not settings.squad:
         return None if settings.squad is None else DOWNLOAD
-    check_recorded(arguments.run, replace(settings, squad=settings.squad[1:]), ["glove"])
-    return str(squad_paths(settings)[1])
+    replace(settings, squad=settings.squad[-1:]).check_recorded(arguments.run, skip=["glove"])
+    return settings.squad[-1]
 
 
 def score(arguments: argparse.Namespace) -> Result:
@@ -83,7 +77,6 @@ def score(arguments: argparse.Namespace) -> Result:
         raise InputError(f"{arguments.predictions}: answers none of the questions in {arguments.dev}")
     if unanswered:
         say(f"{unanswered:,} of {len(readings):,} questions have no prediction, and score 0.")
-    report.note_no_spaces(readings)
     scores = squad_score.score(readings, predictions)
     text = f"exact match {scores['exact_match']:.4f}, F1 {scores['f1']:.4f}"
     return Result(scores | {"questions": len(readings), "unanswered": unanswered}, text, used_device=False)

@@ -5,13 +5,13 @@ from pathlib import Path
 import numpy as np
 
 from models.extras.bidaf import Bidaf
-from models.workshop.fabir.answer import Answer
+from models.trained.reader_answer import Answer
 from models.workshop.plots import drawing
 
 _PASSAGE_TOKENS, _QUESTION_TOKENS = 70, 30  # more could not be read
 
 
-def draw_reading(answer: Answer, path: Path) -> None:
+def draw_reading(answer: Answer, path: Path, is_own: bool = True) -> None:
     passage, question = ([*map(_short, tokens)] for tokens in (answer.passage_tokens, answer.question_tokens))
     question, tokens = question[:_QUESTION_TOKENS], answer._inputs.tokens
     p, one, other = answer._inside
@@ -32,7 +32,7 @@ def draw_reading(answer: Answer, path: Path) -> None:
     places = np.arange(len(shown))
     heights = [0.5 + 0.17 * len(rows) for _, rows, _ in maps]
 
-    with drawing(path, max(8, 2.5 + 0.16 * len(shown)), 3.4 + sum(heights)) as figure:
+    with drawing(path, max(8, 2.5 + 0.16 * len(shown)), 3.4 + sum(heights), is_own) as figure:
         *panels, bars = figure.subplots(3, 1, sharex=True, height_ratios=[*heights, 1.4])
         for axes, (title, rows, A) in zip(panels, maps):
             weights = A[: len(rows), shown]  # (rows, passage)

@@ -1,65 +1,21 @@
-"""A reader's answers to a file, and its report: F1 by kind of question and by length of answer, and the errors."""
+"""A reader's report: F1 by kind of question and by length of answer, and the errors."""
 
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 from data import squad_score
 from data.examples import Reading
-from data.text import spans
-from data.windows import WIDEST
-from models.fabir.answers import Span
-from models.fabir.inputs import MAX_LENGTH, MAX_TOKENS, Inputs
-from models.trained.reader import Reader
-from models.training import memory
-from models.workshop.messages import say
+from models.fabir.answers import Span, describe
+from models.fabir.inputs import MAX_LENGTH
+from models.trained.reader_scores import texts
 from models.workshop.reports import ERRORS, brief, indented_table, write_errors
 
 _QUESTION_WORD = re.compile(r"\b(?:how (?:many|much)|what|which|who|when|where|why|how)(?=(?:m|se)?\b)")
 _LENGTHS = {1: "1 word", 2: "2 words", 4: "3 or 4 words", 8: "5 to 8 words", MAX_LENGTH: "9 or more"}  # by their most
-_OVERLAP = 50  # tokens that two neighbouring pieces share, so that a short answer is whole in one of them
 _WORST = 3
-
-
-def in_pieces(readings: Sequence[Reading]) -> list[Reading]:
-    """A passage that is too long to be read at once becomes several examples, which keep its id."""
-
-    @cache
-    def pieces(passage: str) -> list[str]:
-        tokens = spans(passage) if MAX_TOKENS < len(passage) <= MAX_LENGTH else []
-        if len(tokens) <= MAX_TOKENS:
-            return [passage]
-        windows = (tokens[i : i + WIDEST] for i in range(0, len(tokens) - _OVERLAP, WIDEST - _OVERLAP))
-        return [passage[window[0][0] : window[-1][1]] for window in windows]
-
-    return [replace(reading, passage=piece) for reading in readings for piece in pieces(reading.passage)]
-
-
-def answer_all(reader: Reader, inputs: Inputs, progress: bool = False) -> dict[str, Span]:
-    """The answer to each id. Of the pieces of a passage, the one with the most probable answer wins."""
-    memory.keep_what_is_freed()
-    best: dict[str, Span] = {}
-    for reading, span in zip(inputs.tokens.readings, reader.answer(inputs, progress)):
-        if reading.id not in best or span.probability > best[reading.id].probability:
-            best[reading.id] = span
-    return best
-
-
-def texts(answers: Mapping[str, Span]) -> dict[str, str]:
-    """The official format of predictions."""
-    return {id: span.text for id, span in answers.items()}
-
-
-def note_no_spaces(readings: Sequence[Reading]) -> None:
-    if (count := squad_score.without_spaces(readings)) > len(readings) / 10:
-        say(
-            f"Warning: {count:,} of {len(readings):,} answers are in a script with no spaces between words, such as"
-            " Chinese. F1 counts words between spaces, so it means little here: use exact match."
-        )
 
 
 def kind_of(reading: Reading) -> str:
@@ -73,11 +29,16 @@ def length_of(reading: Reading) -> str:
     return next(name for most, name in _LENGTHS.items() if count <= most)
 
 
-def make(readings: Sequence[Reading], answers: Mapping[str, Span], folder: Path | None) -> tuple[dict[str, Any], str]:
-    """The values for --json, and the text. The errors are written into `folder`."""
-    note_no_spaces(readings)
+def make(
+    readings: Sequence[Reading], answers: Mapping[str, Span], folder: Path | None, is_own: bool = False
+) -> tuple[dict[str, Any], str]:
+    """The values for --json, and the text. The errors are written into `folder`, which may be the run's own."""
+    if not readings:
+        return {"questions": 0}, "No score: the run was trained on all of these questions."
     predictions = texts(answers)
-    scores = {r.id: squad_score.score([r], predictions) for r in readings}
+    each = squad_score.score_each(readings, predictions)
+    scores = {r.id: {"exact_match": exact, "f1": 100 * f1} for r, (exact, f1) in zip(readings, each)}
+    total = squad_score.score(readings, predictions)
 
     def groups(name_of: Callable[[Reading], str], order: Iterable[str] = ()) -> dict[str, dict[str, float]]:
         f1s = defaultdict(list)
@@ -94,11 +55,11 @@ def make(readings: Sequence[Reading], answers: Mapping[str, Span], folder: Path 
         for r in wrong
     ]
     values: dict[str, Any] = {"by_kind": groups(kind_of), "by_length": groups(length_of, _LENGTHS.values())}
-    lines = []
+    lines = [f"{len(readings):,} questions: {describe(total)}"]
     for title, found in zip(("kind of question", "length of answer"), values.values()):
         cells = [[name, f"{group['questions']:,}", f"{group['f1']:.1f}"] for name, group in found.items()]
         lines += ["", *indented_table([[title, "questions", "F1"], *cells])]
-    values["worst"] = errors[:_WORST]
+    values |= total | {"questions": len(readings), "worst": errors[:_WORST]}
     if errors:
         lines += ["", "The worst errors have the lowest F1, and then the highest probability:"]
     for error in values["worst"]:
@@ -117,10 +78,10 @@ def make(readings: Sequence[Reading], answers: Mapping[str, Span], folder: Path 
             " | ".join(e["answers"]),
             e["prediction"],
             f"{e['probability']:.4f}",
-            f"{e['f1']:.1f}",
+            round(e["f1"], 1),
         ]
         for r, e in zip(wrong, errors)
     ]
-    write_errors(folder / ERRORS, ["id", "question", "answers", "prediction", "probability", "f1"], rows)
+    write_errors(folder / ERRORS, ["id", "question", "answers", "prediction", "probability", "f1"], rows, is_own)
     lines.append(f"All the errors ({len(errors):,}), the worst first, are in {folder / ERRORS}")
     return values | {"errors": str(folder / ERRORS)}, "\n".join(lines)

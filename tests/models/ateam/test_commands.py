@@ -14,8 +14,8 @@ from models.ateam.inputs import Inputs, Lexicon
 from models.ateam.recipe import halved_rate, make_job
 from models.ateam.scores import Answers, Exam
 from models.trained.team import Team, build
+from models.trained.team_settings import Settings
 from models.training.plain import plain_step
-from models.workshop.ateam.settings import Settings
 from tests.models.commands import checkpoints, refusal, result, run, tiny, write_reviews
 
 SMALL = ["--embed", 16, "--hidden", 16]
@@ -54,7 +54,7 @@ def pictured(tmp_path_factory):
     rows = [f"What is it?,{('cat', 'dog')[i % 2]},{i}.jpg" for i in range(100)]
     (folder / "pets.csv").write_text("\n".join(["question,answer,image", *rows]))
     flags = ["--csv", folder / "pets.csv", "--features", folder / "pets.safetensors", "--out", folder / "run"]
-    return folder / "run", run("ateam", "train", *flags, *SMALL, "--json")
+    return folder / "run", run("ateam", "train", *flags, "--allow-missing-pictures", *SMALL, "--json")
 
 
 def test_the_defaults_learn_a_small_table_and_eval_agrees(opinions):
@@ -116,7 +116,7 @@ def test_a_table_gives_the_same_run_however_it_was_saved(tmp_path, no_pictures, 
 
 def test_pictures_are_used_and_missing_ones_are_counted(pictured):
     folder, (status, out, err) = pictured
-    assert status == 0 and "training questions have no picture" in err
+    assert status == 0 and "10 questions have no picture" in err
     assert json.loads(out)["with_picture"] == {"pets": 100}
     assert result("ateam", "eval", folder, "--hide-pictures")["accuracy"]["pets"] < 75
 
@@ -144,7 +144,7 @@ def test_features_bring_their_own_preset_and_a_resumed_run_keeps_its_settings(
     pictured, tmp_path, no_pictures, flags, lr, dropout
 ):
     data = ["--csv", pictured[0].parent / "pets.csv", "--features", pictured[0].parent / "pets.safetensors"]
-    train = ["ateam", "train", *data, *SMALL, "--out", tmp_path, "--resume"]
+    train = ["ateam", "train", *data, "--only-pictured", *SMALL, "--out", tmp_path, "--resume"]
     assert result(*train, *flags, "--max-steps", 1)["steps"] == 1
     assert result(*train, "--max-steps", 2)["steps"] == 2
     settings = Team.open(tmp_path).settings
@@ -156,12 +156,18 @@ def test_features_of_another_encoder_or_other_pictures_are_refused(pictured, opi
     assert "come from b" in refusal("ateam", "eval", pictured[0], "--features", tmp_path / "f")
     assert "trained on no pictures" in refusal("ateam", "eval", opinions[0], "--features", tmp_path / "f")
     table = pictured[0].parent / "pets.csv"
-    assert "none of the pictures" in refusal("ateam", "train", "--csv", table, "--features", tmp_path / "f")
+    assert "--allow-missing-pictures" in refusal("ateam", "train", "--csv", table, "--features", tmp_path / "f")
 
 
-def test_questions_about_pictures_without_features_say_so(pictured, tmp_path):
-    flags = ["--csv", pictured[0].parent / "pets.csv", *SMALL, "--max-steps", 1, "--out", tmp_path / "run"]
-    assert "on the questions alone" in run("ateam", "train", *flags).err
+def test_a_picture_that_is_named_and_missing_is_refused_unless_a_flag_says_what_to_do(pictured, tmp_path):
+    table, found = pictured[0].parent / "pets.csv", pictured[0].parent / "pets.safetensors"
+    line = refusal("ateam", "train", "--csv", table, "--features", found, "--out", tmp_path / "run")
+    assert "line 92 names the picture '90.jpg'" in line and "such as pets/0.jpg (10 such rows)" in line
+    assert "no --features are given" in refusal("ateam", "train", "--csv", table, "--out", tmp_path / "run")
+    assert "--only-pictured" in refusal(
+        "ateam", "eval", pictured[0], "--csv", table, "--no-allow-missing-pictures", "--predictions", tmp_path / "p.csv"
+    )
+    assert not list(tmp_path.iterdir())
 
 
 def test_the_built_in_tasks_are_announced_and_ask_sees_a_picture(tmp_path):

@@ -11,7 +11,7 @@ from models.ateam.inputs import Inputs, Lexicon
 from models.ateam.model import AttentionTeam, Batch
 from models.ateam.recipe import drop_words, make_job, muon_and_adam
 from models.trained.team import Team, build
-from models.workshop.ateam.settings import Settings
+from models.trained.team_settings import Settings
 from tests.models.commands import refusal, result, write_reviews
 
 

@@ -9,9 +9,9 @@ from filelock import FileLock
 
 from data import table
 from data.synthetic import sentiment, shapes
+from models.trained.team_settings import Settings
 from models.workshop.ateam import sweep, sweep_report
 from models.workshop.ateam.parser import make_parser
-from models.workshop.ateam.settings import Settings
 from tests.models.commands import checkpoints, refusal, result, start, write_reviews
 
 
@@ -27,11 +27,11 @@ def flags(tmp_path):
 
 
 def test_each_run_is_the_one_that_train_makes_and_the_table_sums_them_up(tmp_path, flags, monkeypatch):
-    reads, load = [], table.load
-    monkeypatch.setattr(table, "load", lambda path, seed, layout: reads.append(seed) or load(path, seed, layout))
+    reads, read = [], table.read
+    monkeypatch.setattr(table, "read", lambda path, layout: reads.append(path) or read(path, layout))
     out, flags = tmp_path / "sweep", [*flags, "--epochs", 2]
     rows = result("ateam", "sweep", *flags, "--units", 2, 1, 2, "--seeds", 0, 1, "--out", out)["rows"]
-    assert reads == [0, 1]  # the seed picks the validation rows
+    assert len(reads) == 1
     assert [row["units"] for row in rows] == [1, 2]
 
     alone = [result("ateam", "train", *flags, "--seed", seed, "--out", tmp_path / str(seed)) for seed in (0, 1)]
@@ -71,7 +71,7 @@ def test_a_folder_is_kept_to_one_sweep(tmp_path, flags, monkeypatch):
     out = tmp_path / "sweep"
     words = ["sweep", *flags, "--max-steps", 1, "--epochs", 2, "--out", out]
     assert "not a sweep" in refusal("ateam", *words, "--out", tmp_path)
-    assert "not a sweep" in refusal("ateam", *words, "--out", tmp_path / "reviews.csv")
+    assert "is a file" in refusal("ateam", *words, "--out", tmp_path / "reviews.csv")
     assert "--table1" in refusal("ateam", *words, "--table1")
     assert "--units 2 or more" in refusal("ateam", *words, "--units", 2, 1, "--extra", "interaction")
     assert not out.exists()
@@ -79,7 +79,7 @@ def test_a_folder_is_kept_to_one_sweep(tmp_path, flags, monkeypatch):
     first, record = result("ateam", *words), (out / "sweep.json").read_bytes()
     assert "--epochs 2.0, not 3.0" in refusal("ateam", *words, "--epochs", 3)
     assert "--seeds [0], not [1]" in refusal("ateam", *words, "--seed", 1)
-    assert "[[6, 4, 2]]" in refusal("ateam", *words, "--units", 3)
+    assert "[(6, 4, 2)]" in refusal("ateam", *words, "--units", 3)
     with FileLock(out / ".lock"):
         assert "another process" in refusal("ateam", *words)
     assert result("ateam", *words) == first
@@ -87,7 +87,7 @@ def test_a_folder_is_kept_to_one_sweep(tmp_path, flags, monkeypatch):
     assert "other data" in refusal("ateam", *words)
     assert (out / "sweep.json").read_bytes() == record
 
-    for content, cause in (('{"version": 2}', "newer"), ("[]", "damaged")):
+    for content, cause in (('{"version": 3}', "newer"), ("[]", "damaged")):
         (out / "sweep.json").write_text(content)
         assert cause in refusal("ateam", *words)
 

@@ -75,10 +75,19 @@ def reference(weights, passage, question):
     return [p1, p2], a, b
 
 
+def attention_of(model):
+    """A list that gets a and b when the model is called."""
+    seen = []
+    model.attention.register_forward_hook(
+        lambda block, inputs, _: seen.extend(x.numpy() for x in block.weights(*inputs))
+    )
+    return seen
+
+
 @pytest.mark.parametrize("i", range(3))
 def test_the_papers_equations(i):
     model = shaken(small())
-    model.attention.seen = seen = []
+    seen = attention_of(model)
     found = np.exp(model(samples.batch([i])).numpy())
     expected = reference(model.state_dict(), samples.PASSAGES[i], samples.QUESTIONS[i])
     for ours, theirs in zip([found[0], seen[0][0], seen[1][0, 0]], expected, strict=True):
@@ -131,7 +140,7 @@ def test_the_default_start_matches_equal_words(identity_start, low, high):
     """The question is six different words, and the passage the same six in another order."""
     model, words, real = small(d=100, identity_start=identity_start), np.arange(4, 10), np.ones((1, 6), bool)
     order = np.array([3, 0, 5, 2, 4, 1])
-    model.attention.seen = seen = []
+    seen = attention_of(model)
     model(samples.Batch(samples.batch().spellings, words[None, order], words[None], real, real))
     assert low < seen[0][0, np.arange(6), order].mean() < high
 
@@ -156,11 +165,11 @@ def test_float32_on_any_device_agrees_with_float64_on_the_cpu(device):
 
 
 @pytest.mark.parametrize("glove", [True, False])
-def test_a_step_reads_nothing_back(stand_in, glove):
+def test_a_step_reads_nothing_back(calls, glove):
     model = small(glove, dropout=1)
-    with stand_in.counting() as traffic:
+    with calls() as counted:
         step(model, samples.batch(glove=glove))
-    assert traffic.waits == 0 < traffic.uploads
+    assert counted["waits"] == 0 < counted["uploads"]
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,7 @@ from data.examples import Question
 from data.synthetic import sentiment, shapes
 from models.ateam.inputs import Inputs
 from models.trained.team import Team
-from models.workshop.ateam.settings import EXTRAS
+from models.trained.team_settings import EXTRAS
 from tests.models.commands import checkpoints, refusal, result
 
 SIZE = ["--embed", 6, "--hidden", 4, "--batch-size", 16, "--activation", "tanh"]  # four ReLUs could all be off

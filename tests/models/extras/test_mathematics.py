@@ -7,7 +7,7 @@ import nn
 from data.synthetic.shapes import SIDE
 from models.ateam.model import AttentionTeam, Batch
 from models.extras.teams import TEAMS
-from models.workshop.ateam.settings import EXTRAS
+from models.trained.team_settings import EXTRAS
 from nn.tensor import grad
 from tests.models.compare import assert_same_gradients, gradients, shaken
 

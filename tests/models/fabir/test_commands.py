@@ -92,8 +92,11 @@ def test_examples_left_out_are_counted_by_reason_and_dev_keeps_them(tmp_path, no
         replace(good, question="who " * 61),
         replace(good, passage="Ann " + "x" * 21),
     ]
-    numbered = [replace(r, id=str(i)) for i, r in enumerate([good, *odd, replace(good, answer_start=4)])]
-    files = write_squad(tmp_path / "train.json", numbered), write_squad(tmp_path / "dev.json", numbered[1:4])
+    numbered = [replace(r, id=str(i)) for i, r in enumerate([good, *odd, replace(good, answers=("Bob",))])]
+    files = (
+        write_squad(tmp_path / "train.json", numbered),
+        write_squad(tmp_path / "dev.json", [replace(r, question=f"{r.question} now") for r in numbered[1:4]]),
+    )
     found = result("fabir", "train", "--squad", *files, "--epochs", 1, "--out", tmp_path / "run")
     reasons = [
         "an answer of over 400 tokens",

@@ -11,7 +11,7 @@ from models.fabir.embedding import Spellings
 from models.fabir.inputs import Inputs, Lexicon, Tokens, drop_words, training_spans
 from models.fabir.model import Fabir
 from models.fabir.recipe import rate_factor
-from models.workshop.fabir.settings import PRESETS, Settings
+from models.trained.reader_settings import PRESETS, Settings
 
 PAPER = Settings(**PRESETS["paper"])
 
@@ -54,7 +54,7 @@ def test_muon_gets_the_large_matrices_and_the_selectors_first_filters():
     muon = recipe.muon_and_adam(model).parts["muon"]
     large = {p for p in model.parameters() if p.ndim == 2 and min(p.shape) >= 100} - {model.embedding.words.weight}
     assert set(muon.parameters) == large | {model.selector.first.weight}
-    assert muon.filters == [model.selector.first.weight]
+    assert [p for p in muon.parameters if p._holds_filters] == [model.selector.first.weight]
 
 
 def test_word_dropout_makes_only_rare_words_unknown_and_keeps_the_mean_of_the_others(device):

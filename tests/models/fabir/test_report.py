@@ -13,9 +13,8 @@ from models.fabir.answers import Span
 from models.fabir.config import Config
 from models.fabir.inputs import MAX_TOKENS, Inputs, Lexicon, Tokens, training_spans
 from models.fabir.model import Fabir
+from models.trained import reader_scores
 from models.workshop.fabir import report
-from tests.data.samples import save
-from tests.models.commands import run, write_squad
 
 
 def test_f1_by_kind_and_by_length_and_the_worst_errors(tmp_path):
@@ -42,14 +41,6 @@ def test_f1_by_kind_and_by_length_and_the_worst_errors(tmp_path):
     ]
 
 
-@pytest.mark.parametrize(
-    ("answer", "warns"), [("北京大学", True), ("กรุงเทพ", True), ("서울 대학교", False), ("Köln", False)]
-)
-def test_f1_by_spaces_gets_a_warning_where_it_means_nothing(answer, warns, tmp_path):
-    dev = write_squad(tmp_path / "dev.json", [Reading("q", answer, "?", (answer,), 0)])
-    assert ("use exact match" in run("fabir", "score", dev, save(tmp_path / "p.json", '{"q": "a"}')).err) == warns
-
-
 @pytest.mark.parametrize("windows", [False, True])
 def test_a_long_passage_and_a_long_word_are_trained_on(windows):
     before = "so " * 1500
@@ -73,8 +64,8 @@ def test_a_passage_past_the_limit_is_answered_in_pieces_that_overlap():
     def numbers(count):
         return Reading(str(count), " ".join(map(str, range(count))), "?", ("0",), 0)
 
-    assert report.in_pieces([numbers(MAX_TOKENS)]) == [numbers(MAX_TOKENS)]
-    pieces = report.in_pieces([numbers(MAX_TOKENS + 1)])
+    assert reader_scores.in_pieces([numbers(MAX_TOKENS)]) == [numbers(MAX_TOKENS)]
+    pieces = reader_scores.in_pieces([numbers(MAX_TOKENS + 1)])
     kept = [{*map(int, piece.passage.split())} for piece in pieces]
     assert max(map(len, kept)) == WIDEST
     assert all(any({first, first + 50} <= piece for piece in kept) for first in range(MAX_TOKENS - 49))
@@ -83,4 +74,4 @@ def test_a_passage_past_the_limit_is_answered_in_pieces_that_overlap():
         SimpleNamespace(answer=lambda *_: answers),
         SimpleNamespace(tokens=SimpleNamespace(readings=pieces)),
     )
-    assert report.answer_all(reader, inputs) == {"4001": answers[4]}
+    assert reader_scores.answer_all(reader, inputs) == {"4001": answers[4]}

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from models.fabir.inputs import Glove
-from models.workshop.fabir import vectors
-from models.workshop.pack import pack
+from models.shipped.pack import pack
+from models.trained import vectors
 from tests.models.commands import refusal, result, tiny, write_glove
 
 ASK = ["ask", "packed", "Who lives in Paris?", "--passage", "Ada lives in Paris. Bo was born in Rome."]
@@ -30,7 +30,7 @@ def packed(tmp_path, monkeypatch, no_pictures):
     monkeypatch.chdir(tmp_path)
     result("fabir", *tiny("fabir", tmp_path), "--glove", write_glove(Path("g.txt")), "--max-steps", 1, "--out", "run")
     pack("fabir", Path("run"), Path("packed"), with_vectors=True)
-    return Path("packed/vectors.safetensors")
+    return next(Path("packed").glob("vectors.*"))
 
 
 def test_a_packed_reader_needs_no_glove_file_and_still_takes_one(packed):
@@ -50,7 +50,7 @@ def test_a_packed_reader_needs_no_glove_file_and_still_takes_one(packed):
 def test_a_damaged_or_newer_file_is_refused(packed, damage, cause):
     packed.write_bytes(damage(packed.read_bytes()))
     assert "does not match its checksum" in refusal("fabir", *ASK)
-    about = Path("packed/run.json")
-    about.write_text(about.read_text().replace('"checksums"', '"unused"'))  # as in an older run
+    about = packed.rename("packed/vectors.safetensors").with_name("run.json")
+    about.write_text(about.read_text().replace('"vectors.safetensors"', '"unused"'))  # as in an older run
     line = refusal("fabir", *ASK)
     assert "vectors.safetensors" in line and cause in line

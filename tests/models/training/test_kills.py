@@ -14,9 +14,9 @@ from tests.models.commands import checkpoints, result, tiny
 
 pytestmark = pytest.mark.parametrize("model", ["ateam", "fabir"])
 PICTURES = {"ateam": ["draw_curves", "draw_attention"], "fabir": ["draw_curves", "draw_reading"]}
-# In two epochs: the vocabulary, the team's trained rows and run.json; then twice the best weights, the metrics and the
+# In two epochs: the vocabulary, the trained rows and run.json; then twice the best weights, the metrics and the
 # latest state; then the errors.
-WRITES = {"ateam": 10, "fabir": 9}
+WRITES = 10
 
 # Trains without pictures. At the write whose number is given, it asks to be killed before the file has its name.
 VICTIM = """
@@ -37,7 +37,7 @@ sys.exit(main(parser, words))
 def train(model, tmp_path, monkeypatch):
     for name in PICTURES[model]:
         monkeypatch.setattr(f"models.workshop.{model}.train.{name}", lambda *_: None)
-    monkeypatch.setattr("models.workshop.ateam.report.draw_confusion", lambda *_: None)
+    monkeypatch.setattr("models.workshop.ateam.report.draw_confusion", lambda *_, **__: None)
     return [*tiny(model, tmp_path), "--epochs", 2, "--resume", "--out"]
 
 
@@ -54,7 +54,7 @@ def test_from_whatever_a_kill_could_leave_a_run_ends_on_the_same_bits(model, tra
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", copy)
         result(model, *train, whole)
-    assert len(left) == WRITES[model]
+    assert len(left) == WRITES
     for folder in left if model == "ateam" else [left[4], rng.choice(left[5:])]:
         result(model, *train, folder)
         assert checkpoints(folder) == checkpoints(whole) and not list(folder.glob("*.partial"))
@@ -77,7 +77,7 @@ def test_after_each_of_twenty_real_kills_a_run_ends_on_the_same_bits(model, trai
     assert process.returncode == 0
 
     rng, folder, kills = random.Random(0), tmp_path / "killed", []
-    in_writes = rng.sample(range(2, WRITES[model]), 6)  # the other kills come at any moment
+    in_writes = rng.sample(range(2, WRITES), 6)  # the other kills come at any moment
     while len(kills) < 20:
         fatal = in_writes.pop() if in_writes else -1
         process, _ = start(folder, fatal)

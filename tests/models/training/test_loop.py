@@ -50,8 +50,8 @@ def folder_of(path):
     return Run(path, "toy", {}, "", {})
 
 
-def test_the_loop_names_no_model():
-    for path in Path(loop.__file__).parent.glob("*.py"):
+def test_only_the_migration_names_a_model():
+    for path in set(Path(loop.__file__).parent.glob("*.py")) - {Path(loop.__file__).with_name("migration.py")}:
         code = list(ast.walk(ast.parse(path.read_text("utf-8"))))
         assert not [node for node in code if isinstance(node, ast.Constant) and node.value in ("ateam", "fabir")]
 
@@ -81,7 +81,7 @@ def test_a_lucky_score_at_an_early_stop_leaves_no_trace(tmp_path):
 
 
 def test_a_loss_that_is_not_finite_leaves_the_last_good_checkpoint(tmp_path):
-    with pytest.raises(InputError, match="no longer finite by step 30.*last good checkpoint stays"):
+    with pytest.raises(InputError, match="loss is nan at step 26.*last good checkpoint stays"):
         loop.train(regression(poisoned_step=25), folder_of(tmp_path))
     state = State.from_bytes((tmp_path / "latest.safetensors").read_bytes())
     assert state.step == 20 and all(np.isfinite(x).all() for x in state.weights.values())
@@ -154,24 +154,22 @@ def test_a_finished_run_is_reported_again_and_can_be_extended(tmp_path):
 def test_too_high_a_rate_ends_in_one_line(tmp_path):
     status, _, err = run("ateam", *tiny("ateam", tmp_path), "--lr", 1e38, "--out", tmp_path / "run")
     assert status == 1 and "Warning" not in err and "Traceback" not in err
-    assert err.splitlines()[-1].startswith("error: the loss is no longer finite")
+    assert err.splitlines()[-1].startswith("error: the loss is") and "lower learning rate" in err
 
 
 @both_models
 @both_recipes
-def test_a_step_on_a_gpu_reads_nothing_back(model, preset, tmp_path, stand_in, monkeypatch):
-    def without_waiting(*arguments):
-        with stand_in.no_waiting(), stand_in.counting() as traffic:
+def test_a_step_on_a_gpu_reads_nothing_back(model, preset, tmp_path, calls, monkeypatch):
+    def counting(*arguments):
+        with calls() as counted:
             loss = take_step(*arguments)
-        sent.append(traffic.bytes_sent)
+        waits.append(counted["waits"])
         return loss
 
-    sent = []
-    monkeypatch.setattr(loop, "take_step", without_waiting)
-    train = [*tiny(model, tmp_path), *preset, *(["--embed", 100, "--hidden", 100] if model == "ateam" else [])]
-    found = result(model, *train, "--max-steps", 2, "--device", "cuda", "--out", tmp_path / "run")
-    assert len(sent) == 2 and np.isfinite(losses(tmp_path / "run")).all()
-    assert max(sent) < 4 * found["parameters"] / 10  # the batch is sent, and the weights are not
+    waits = []
+    monkeypatch.setattr(loop, "take_step", counting)
+    result(model, *tiny(model, tmp_path), *preset, "--max-steps", 2, "--device", "cuda", "--out", tmp_path / "run")
+    assert waits == [0, 0] and np.isfinite(losses(tmp_path / "run")).all()
 
 
 @both_models

@@ -9,11 +9,11 @@ import nn
 from data.synthetic import reading, sentiment
 from models.ateam import inputs as team_inputs
 from models.fabir.inputs import Inputs, Tokens, training_spans
-from models.trained import team
+from models.trained import reader_training, team
+from models.trained.base import Session
 from models.training import loop, plain, threads
 from models.training.run import Run
 from models.training.step import take_step
-from models.workshop.fabir import train as reader_training
 from nn.backend import host_rng
 from tests.models.training.test_loop import regression
 
@@ -27,10 +27,10 @@ def new_job(model, preset, folder, **changes):
     if model == "ateam":
         settings, questions = replace(settings, embed=6, hidden=4), sentiment.generate(14, 0).train
         lexicon = team_inputs.Lexicon.learn(questions, None)
-        trainee = team.Team(team.build(settings, lexicon), settings, lexicon, None)
+        trainee = team.Team(team.build(settings, lexicon), settings, lexicon)
         return trainee.job(team_inputs.Inputs(questions, lexicon, None), dict)
     tokens = Tokens(reading.generate(14, 0)[0])
-    trainee = reader_training.start(settings, tokens, folder)
+    trainee = reader_training.start(settings, tokens, Session(folder))
     return trainee.job(Inputs(tokens, trainee.lexicon, None), training_spans(tokens)[0], dict)
 
 

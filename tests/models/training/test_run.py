@@ -43,7 +43,7 @@ def test_what_a_run_holds(folder):
         "errors.csv",
     }
     about, metrics = (json.loads((folder / name).read_text()) for name in ("run.json", "metrics.json"))
-    assert (about["version"], about["model"], about["settings"]["hidden"]) == (1, "ateam", 4)
+    assert (about["version"], about["model"], about["settings"]["hidden"]) == (2, "ateam", 4)
     assert len(metrics["losses"]) == 4 and [check["step"] for check in metrics["checks"]] == [3, 4]
 
 
@@ -211,7 +211,7 @@ def test_a_run_without_its_latest_checkpoint_answers_but_is_not_started_again(fo
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"version": 2}, "format 2 is newer"),
+        ({"version": 3}, "format 3 is newer"),
         ({"model": "fabir"}, "is a run of `python -m models.fabir`"),
         ({"settings": {"hidden": "4"}}, "hidden = '4'"),
         ({"settings": {"activation": "gelu"}}, "activation = 'gelu'"),

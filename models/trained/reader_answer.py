@@ -1,6 +1,7 @@
 """A reader's answer with its attention, and how it is shown in a terminal and in a notebook."""
 
 import html
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -42,16 +43,21 @@ class Answer:
     @nn.no_grad()
     def _inside(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The start and end probabilities, and two attention maps. These need much memory, so `ask` leaves them out."""
-        model, seen = self._model, list[np.ndarray]()
-        crosses = [part.cross for part in model.modules() if isinstance(part, Exchange)]
-        first, last = (model.attention, model.attention) if isinstance(model, Bidaf) else (crosses[0], crosses[-1])
-        first.seen = last.seen = seen
-        try:
+        model, seen = self._model, []
+        blocks = (
+            [model.attention]
+            if isinstance(model, Bidaf)
+            else [part.cross for part in model.modules() if isinstance(part, Exchange)]
+        )
+        with ExitStack() as hooks:
+            for block in dict.fromkeys([blocks[0], blocks[-1]]):
+                hooks.enter_context(
+                    block.register_forward_hook(lambda block, inputs, _: seen.append(block.weights(*inputs)))
+                )
             [p] = np.exp(model(self._inputs.batch(np.arange(1))).numpy())
-        finally:
-            first.seen = last.seen = None
-        [one], [other] = seen
-        return (p, one.T, other) if isinstance(model, Bidaf) else (p, one.mean(0).T, other.mean(0).T)
+        if isinstance(model, Bidaf):
+            return p, seen[0][0].numpy()[0].T, seen[0][1].numpy()[0]
+        return p, seen[0].numpy()[0].mean(0).T, seen[-1].numpy()[0].mean(0).T
 
     def __repr__(self) -> str:
         return f"Answer(answer={self.answer!r}, probability={self.probability:.3f}, start={self.start}, end={self.end})"

@@ -1,25 +1,15 @@
 """The settings of a FABIR run. The defaults are a short run with Adam."""
 
-import argparse
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field
+from pydantic.dataclasses import dataclass
 
 from data.errors import InputError
 from models.fabir.config import Config
 from models.fabir.recipe import FAST
-from models.workshop.settings import (
-    COUNT,
-    FILE,
-    FILE_OR_DOWNLOAD,
-    ModelSettings,
-    flag,
-    keep_setting,
-    number,
-    rules_setting,
-    setting,
-    start_from_setting,
-)
+from models.trained.settings import STRICT, Amount, Chance, Count, Epochs, ModelSettings, flag, setting
 
 PRESETS: dict[str, dict] = {
     "fast": FAST | {"keep": "last"},
@@ -38,58 +28,45 @@ _ABLATIONS = ("conv_attention", "column_attention", "reduction")
 _FABIR_ONLY = (*_ABLATIONS, "kernel_height", "kernel_width", "rescale_attention_twice")
 
 
-def _odd(text: str) -> int:
-    if (value := number(int, 1, 100)(text)) % 2 == 0:
-        raise argparse.ArgumentTypeError(f"needs an odd number, so that the kernel has a centre, not {text!r}")
-    return value
+def _odd(size: int) -> int:
+    if size % 2 == 0:
+        raise ValueError("it needs an odd number, so that the kernel has a centre")
+    return size
 
 
-@dataclass(frozen=True)
+Odd = Annotated[int, Field(ge=1, lt=100), AfterValidator(_odd)]
+
+
+@dataclass(frozen=True, kw_only=True, config=STRICT)
 class Settings(ModelSettings):
     MODEL, PRESETS = "fabir", PRESETS
     FINE_TUNING = {"lr": 2e-4, "batch_size": 16, "keep": "last"}
     INHERITED = ("model", "glove", *_ABLATIONS, "kernel_height", "kernel_width")
 
-    squad: Sequence[str] | None = setting(
-        None,
-        "SQuAD 1.1: its train file and its dev file; without paths they are downloaded",
-        nargs="*",
-        metavar="FILE",
-        **FILE,
-    )
-    glove: str | None = setting(
-        None, "frozen word vectors; without a path they are downloaded", metavar="FILE", **FILE_OR_DOWNLOAD
-    )
+    squad: Sequence[str] | None = setting(None, "SQuAD 1.1's train file and dev file", "FILE", path="data", nargs="*")
+    glove: str | None = setting(None, "frozen word vectors", "FILE", path="data", nargs="?")
 
-    preset: str = setting(
-        "default", "fast is the best at any length; paper is the published recipe", choices=["default", *PRESETS]
-    )
-    start_from: str | None = start_from_setting()
+    preset: Literal["default", "fast", "paper"] = setting("default", "fast is the best; paper is the published recipe")
+    model: Literal["fabir", "bidaf"] = setting("fabir", "bidaf is the recurrent reader to compare it with")
     conv_attention: bool = setting(True, "convolve the attention scores")
     column_attention: bool = setting(True, "normalise cross-attention over the passage, not the question")
     reduction: bool = setting(True, "use the reduction layer, not a plain map and a fourth processing layer")
-    kernel_height: int = setting(1, "the attention kernel's size along the queries; above 1 is slow", type=_odd)
-    kernel_width: int = setting(5, "the attention kernel's size along the keys", type=_odd)
+    kernel_height: Odd = setting(1, "the attention kernel's size along the queries; above 1 is slow")
+    kernel_width: Odd = setting(5, "the attention kernel's size along the keys")
     identity_start: bool = setting(True, "start as plain attention that matches equal words")
     rescale_attention_twice: bool = setting(False, "divide by the keep rate again, as the authors' code does")
 
-    epochs: float = setting(2, "passes over the data", type=number(float, 1e-6), may_change=True)
-    batch_size: int = setting(32, "examples in a step", type=COUNT, metavar="N")
+    epochs: Epochs = setting(2, "passes over the data", may_change=True)
+    batch_size: Count = setting(32, "examples in a step", "N")
     windows: bool = setting(False, "train at first on a part of each passage, with more examples in a step")
-    optimizer: str = setting("adam", "muon moves the large matrices, and Adam the rest", choices=["adam", "muon"])
-    lr: float = setting(1.2e-3, "the highest learning rate", type=number(float, 0))
-    warmup: int | None = setting(None, "steps to reach it (default: a fifth of the run, at most 400)", type=COUNT)
-    decay: str = setting("linear", "to 0 over --cooldown, or as 1/sqrt(step)", choices=["linear", "inverse-sqrt"])
-    cooldown: float = setting(0.4, "the last part of the run, in which the rate falls", type=number(float, 0.01, 1.001))
-    clip: float = setting(5.0, "the largest norm of the gradient; 0 for no limit", type=number(float, 0))
-    dropout: float = setting(0.0, "a multiple of the published rates: 1 gives them", type=number(float, 0, 4))
-    word_dropout: float = setting(
-        0.0, "after the first epoch, the chance that a rare word becomes unknown", type=number(float, 0, 1), metavar="P"
-    )
-    keep: str = keep_setting()
-    seed: int = setting(0, "fixes the initial weights, the batches and dropout", type=number(int, 0, 2**32))
-    model: str = setting("fabir", "bidaf is the recurrent reader to compare it with", choices=["fabir", "bidaf"])
-    rules: int = rules_setting()
+    optimizer: Literal["adam", "muon"] = setting("adam", "muon moves the large matrices, and Adam the rest")
+    lr: Amount = setting(1.2e-3, "the highest learning rate")
+    warmup: Count | None = setting(None, "steps to reach it (default: a fifth of the run, at most 400)")
+    decay: Literal["linear", "inverse-sqrt"] = setting("linear", "to 0 over --cooldown, or as 1/sqrt(step)")
+    cooldown: Annotated[float, Field(ge=0.01, le=1.001)] = setting(0.4, "the part of the run in which the rate falls")
+    clip: Amount = setting(5.0, "the largest norm of the gradient; 0 for no limit")
+    dropout: Annotated[float, Field(ge=0, lt=4)] = setting(0.0, "a multiple of the published rates: 1 gives them")
+    word_dropout: Chance = setting(0.0, "after the first epoch, the chance that a rare word becomes unknown", "P")
 
     def check(self, flags: dict[str, Any]) -> None:
         """Refuse a flag that was given and would do nothing."""

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+from models.trained import vectors
 from models.trained.reader import load_glove
-from models.training.run import BEST, Run
+from models.trained.settings import DOWNLOAD
+from models.training.run import BEST, VECTORS, Run
 from models.training.state import from_bytes
-from models.workshop.fabir import vectors
-from models.workshop.settings import DOWNLOAD
 
 # With no "glove", a command asks for the file. It does not download 862 MB without being told to.
 _OFFICIAL: dict[str, object] = {"sst": DOWNLOAD, "vqa": DOWNLOAD, "squad": [], "glove": None}
@@ -27,6 +27,6 @@ def pack(model: str, folder: Path, out: Path, with_vectors: bool = False) -> Non
     packed = replace(run, settings=run.settings | official)
     if run.vocabulary.get("glove_width") and (glove := load_glove(run.settings["glove"])):
         packed.vector_sample = vectors.sample(glove)
-        packed.vectors = vectors.compress(glove) if with_vectors else b""
+        packed.files |= {VECTORS: vectors.compress(glove)} if with_vectors else {}
     packed.export(out, weights, run.metrics())
     (out / ".lock").unlink(missing_ok=True)

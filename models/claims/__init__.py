@@ -1,1 +1,0 @@
-"""Only the entry point of `python -m models.claims`."""
