@@ -1,6 +1,6 @@
-"""Redraw the pictures and rewrite the tables of results.md and recipes.md, from lessons/measured/figures.json.
+"""Redraw the pictures and rewrite the tables of results.md, from lessons/measured/figures.json.
 
-In those pages, the comment `<!-- tables.NAME -->` stands before the table that this function makes.
+In that page, the comment `<!-- tables.NAME -->` stands before the table that this function makes.
 """
 
 import re
@@ -11,7 +11,7 @@ import matplotlib.pyplot as plt
 from lessons.measured import pictures, tables
 
 DOCS = Path(__file__).parent
-PAGES = [DOCS / "results.md", DOCS / "recipes.md"]
+PAGE = DOCS / "results.md"
 TABLE = re.compile(r"(<!-- tables\.(\w+) -->\n\n)(?:\|.*\n)*")
 PICTURES = {
     "teams.png": pictures.draw_teams,
@@ -25,8 +25,7 @@ def with_new_tables(text: str) -> str:
 
 
 if __name__ == "__main__":
-    for page in PAGES:
-        page.write_text(with_new_tables(page.read_text("utf-8")), "utf-8", newline="\n")
+    PAGE.write_text(with_new_tables(PAGE.read_text("utf-8")), "utf-8", newline="\n")
     for name, draw in PICTURES.items():
         draw()
         plt.savefig(DOCS / name, dpi=110)

@@ -56,7 +56,7 @@ def test_every_link_leads_somewhere(page):
     broken = []
     for name, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", text_of(page)):
         target = PAGES[page].parent / name if name else PAGES[page]
-        if not target.exists() or (anchor and anchor not in anchors(target)):
+        if not target.exists() or (anchor and target.suffix == ".md" and anchor not in anchors(target)):
             broken.append((name, anchor))
     assert not broken
 
@@ -120,12 +120,12 @@ def lacks_a_file(arguments):
 
 
 def try_command(program, words):
-    """Whether it ran. Training takes one step. A table of claims and the building of a lesson take too long."""
+    """Whether it ran. Training takes one step. Building a lesson takes too long."""
     words, arguments = parse(program, words)
     if (program, words[0]) == ("lessons", "copy") and not arguments.private:  # test_private.py has a teacher's files
         import_module("lessons.__main__").main(words)
         return True
-    if program in ("lessons", "models.claims") or not arguments or arguments.device == "cuda":
+    if program == "lessons" or not arguments or arguments.device == "cuda":
         return False
     if lacks_a_file(arguments):
         return False
@@ -139,8 +139,12 @@ def try_command(program, words):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(text_of(page))])
 def test_the_quick_examples_run_from_top_to_bottom(page, readers_folder):
+    run_examples(page, text_of(page))
+
+
+def run_examples(page, text):
     names = {}  # a page's Python blocks build on one another
-    for language, code in BLOCK.findall(text_of(page)):
+    for language, code in BLOCK.findall(text):
         if language == "python":
             exec(compile(code, page, "exec"), names)
         elif language not in ("bat", "powershell"):

@@ -18,17 +18,23 @@ class Claim(NamedTuple):
     score: str
     higher: str
     lower: str
-    published: str = ""  # needed only if figures.json has no published scores for these two models
+    published: float | None = None  # the difference, if figures.json has no published scores for these two models
+    remark: str = ""  # on the published difference
 
     def row(self) -> list[str] | None:
         higher, lower = scores(self.higher, self.score), scores(self.lower, self.score)
         if not (higher and lower):
             return None
         result = verdict(higher, lower, SST_ERROR if self.score == "sst" else 0)
-        return [self.text, self.published or signed(self._published_difference()), _difference(higher, lower), result]
+        published = self._published_difference()
+        if result == "Holds" and published and not 0.5 <= (mean(higher) - mean(lower)) / published <= 2:
+            result = "Direction only"
+        shown = "No figure" if published is None else signed(published) + self.remark
+        return [self.text, result, _difference(higher, lower), shown]
 
-    def _published_difference(self) -> float:
-        return MODELS[self.higher]["published"][self.score] - MODELS[self.lower]["published"][self.score]
+    def _published_difference(self) -> float | None:
+        higher, lower = (MODELS[name].get("published", {}).get(self.score) for name in (self.higher, self.lower))
+        return higher - lower if self.published is None and higher and lower else self.published
 
 
 class Alike(NamedTuple):
@@ -44,7 +50,7 @@ class Alike(NamedTuple):
             return None
         gap, limit = abs(mean(one) - mean(other)), noise(one, other)
         result = "Cannot be told" if limit is None or abs(gap - 1) <= limit else "Holds" if gap < 1 else "Fails"
-        return [self.text, "No figure", _difference(one, other), result]
+        return [self.text, result, _difference(one, other), "No figure"]
 
 
 def _specialised(by_kind: dict[str, list[float]]) -> bool:
@@ -69,7 +75,7 @@ class Attention(NamedTuple):
         if not found:
             return None
         result = "Cannot be told" if len(found) < 2 or mean(found) == 0.5 else "Holds" if mean(found) > 0.5 else "Fails"
-        return [self.text, self.published, f"Seeds: {sum(found)} of {len(found)}", result]
+        return [self.text, result, f"Seeds: {sum(found)} of {len(found)}", self.published]
 
 
 class Faster(NamedTuple):
@@ -82,7 +88,7 @@ class Faster(NamedTuple):
     def row(self) -> list[str] | None:
         ratios = [b / a for a, b in zip(MODELS["FABIR"][self.time], MODELS["BiDAF"][self.time])]
         measured = "{:.1f} times on one thread, {:.1f} on two".format(*ratios)
-        return [self.text, self.published, measured, "Holds" if max(ratios) >= 4 else "Fails on a CPU"]
+        return [self.text, "Holds" if max(ratios) >= 4 else "Fails on a CPU", measured, self.published]
 
 
 def _difference(one: list[float], other: list[float]) -> str:
@@ -99,28 +105,28 @@ TEAM: list[Claim | Alike | Attention] = [
     Claim("Two units beat one on VQA", "vqa", _N2, _N1),
     Claim("Five units beat one on VQA", "vqa", _N5, _N1),
     Claim("Ten units beat one on VQA", "vqa", _N10, _N1),
-    Claim("Two units beat one with the paper's optimiser", "vqa", _ADAM_N2, _ADAM_N1, "+1.0"),
-    Claim("Five units beat one with the paper's optimiser", "vqa", _ADAM_N5, _ADAM_N1, "+2.0"),
+    Claim("Two units beat one with the paper's optimiser", "vqa", _ADAM_N2, _ADAM_N1, 1.0),
+    Claim("Five units beat one with the paper's optimiser", "vqa", _ADAM_N5, _ADAM_N1, 2.0),
     Claim("One GRU of width 100 beats ten units of width 10 on VQA", "vqa", _N1, "D 300, H 10, N 10"),
-    Claim("Training on both tasks helps VQA", "vqa", _N1, "VQA alone", "+2.1, best against best"),
-    Claim("Training on both tasks helps SST", "sst", _N1, "SST alone", "+1.9, best against best"),
-    Claim("Pictures help on VQA", "vqa", "Pictures", "Pictures hidden", "No figure"),
+    Claim("Training on both tasks helps VQA", "vqa", _N1, "VQA alone", 2.1, ", best against best"),
+    Claim("Training on both tasks helps SST", "sst", _N1, "SST alone", 1.9, ", best against best"),
+    Claim("Pictures help on VQA", "vqa", "Pictures", "Pictures hidden"),
     Attention("Two units specialise by kind of question", _N2, "Often"),
     Attention("Two units specialise with the paper's optimiser", _ADAM_N2, "Often"),
     Attention("Five units specialise", _N5, "Figure 4"),
     Attention("Without dropout, one unit takes all the attention", "N 2, no dropout", "No figure", collapsed),
-    Claim("Dropout helps a team on VQA", "vqa", _N2, "N 2, no dropout", "No figure"),
-    Claim("Annealed dropout beats constant dropout", "vqa", "N 2, annealed dropout", _N2, "No figure"),
+    Claim("Dropout helps a team on VQA", "vqa", _N2, "N 2, no dropout"),
+    Claim("Annealed dropout beats constant dropout", "vqa", "N 2, annealed dropout", _N2),
     Alike("ReLU is about as good as tanh", "N 2, ReLU", _N2),
-    Claim("Adam's rate of 0.001 beats 0.01", "vqa", _ADAM_N1, f"{_ADAM_N1}, rate 0.01", "No figure"),
-    Claim("Adam's rate of 0.001 beats 0.0001", "vqa", _ADAM_N1, f"{_ADAM_N1}, rate 0.0001", "No figure"),
+    Claim("Adam's rate of 0.001 beats 0.01", "vqa", _ADAM_N1, f"{_ADAM_N1}, rate 0.01"),
+    Claim("Adam's rate of 0.001 beats 0.0001", "vqa", _ADAM_N1, f"{_ADAM_N1}, rate 0.0001"),
 ]
 
 FABIR: list[Claim | Faster] = [
     Claim("The convolutional attention raises F1", "f1", "FABIR", "No convolutional attention"),
     Claim("The column-wise attention raises F1", "f1", "FABIR", "No column-wise attention"),
     Claim("The reduction layer raises F1", "f1", "FABIR", "No reduction layer"),
-    Claim("FABIR beats BiDAF in equal time (ours: under half an hour)", "f1", "FABIR", "BiDAF", "+0.6 in 6.5 hours"),
+    Claim("FABIR beats BiDAF in equal time (ours: under half an hour)", "f1", "FABIR", "BiDAF", 0.6, " in 6.5 hours"),
     Faster("FABIR trains five times as fast as BiDAF", "epoch_minutes", "5.2 times"),
     Faster("FABIR answers five times as fast as BiDAF", "dev_seconds", "5.6 times"),
 ]

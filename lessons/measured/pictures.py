@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from lessons.draw import BLUE, GREY
-from lessons.measured.runs import MODELS, scores, trained
+from lessons.measured.runs import MODELS, in_words, scores, trained
 
 
 def draw_teams() -> None:
@@ -19,9 +19,9 @@ def draw_teams() -> None:
     for names, pair in zip((wide, narrow), grid):
         for axes, task in zip(pair, ("vqa", "sst")):
             published = [MODELS[name]["published"][task] for name in names]
-            marks = _compare(axes, names, published, [scores(name, task) for name in names])
-    grid[-1, 0].set_xlabel("accuracy on VQA, %")
-    grid[-1, 1].set_xlabel("accuracy on SST, %")
+            marks = _compare(axes, list(map(in_words, names)), published, [scores(name, task) for name in names])
+    grid[-1, 0].set_xlabel("accuracy on questions (VQA), %")
+    grid[-1, 1].set_xlabel("accuracy on reviews (SST), %")
     labels = ["published, with pictures", "ours, without pictures: a circle for each seed"]
     figure.legend(marks, labels, loc="outside upper center", ncols=2)
 

@@ -13,7 +13,6 @@ from typing import Any
 GROUPS: dict[str, Any] = json.loads(Path(__file__).with_name("figures.json").read_text("utf-8"))
 del GROUPS["version"]
 MODELS: dict[str, dict[str, Any]] = {name: model for group in GROUPS.values() for name, model in group.items()}
-FLAT = 0.5  # points of accuracy
 SST_ERROR = 1.2  # √(p (1 − p) / n) for p = 85% and the n = 872 sentences of SST dev. More seeds do not shrink it.
 
 
@@ -47,7 +46,7 @@ def verdict(higher: list[float], lower: list[float], least: float = 0) -> str:
     return "Holds" if difference > 0 else "Fails"
 
 
-def last_gain(run: dict[str, Any]) -> float:
-    """How far the last epoch is above the best of those before it. Below FLAT, we say that the run has flattened."""
-    *before, last = run["by_epoch"]
-    return round(last - max(before), 2)
+def in_words(name: str) -> str:
+    """A row of Table 1: "D 300, H 100, N 2" is "2 units of width 100". D, the width of a word vector, is mostly 300."""
+    D, H, N = (part.split()[1] for part in name.split(", "))
+    return f"{N} unit{'s' * (N != '1')} of width {H}" + f", word vectors of {D}" * (D != "300")

@@ -18,10 +18,9 @@ from models.workshop.settings import choose
 ROOT = Path(__file__).parents[2]
 
 
-@pytest.mark.parametrize(("name", "figure"), [("results", "| 70.21 |"), ("recipes", "| 78.56 |")])
-def test_the_manual_shows_the_data_files_figures(name, figure):
+def test_the_manual_shows_the_data_files_figures():
     update = runpy.run_path(ROOT / "docs/update_results.py")["with_new_tables"]
-    page = (ROOT / f"docs/{name}.md").read_text("utf-8")
+    page, figure = (ROOT / "docs/results.md").read_text("utf-8"), "| 78.56 |"
     assert update(page) == page, "run python docs/update_results.py"
     assert update(page.replace(figure, "| 99.99 |")) == page and figure in page
 
@@ -85,20 +84,21 @@ def test_one_seed_against_two_decides_nothing():
 def test_two_models_are_alike_if_surely_within_one_point(other, verdict, monkeypatch):
     for name, scores in {"a": [39.9, 40.1], "b": other}.items():
         monkeypatch.setitem(runs.MODELS, name, {"runs": [{"vqa": value} for value in scores]})
-    assert claims.Alike("", "a", "b").row()[-1] == verdict
+    assert claims.Alike("", "a", "b").row()[1] == verdict
 
 
 @pytest.mark.parametrize(("score", "verdict"), [("vqa", "Holds"), ("sst", "Cannot be told")])
 def test_a_difference_on_sst_must_also_be_above_the_error_of_so_small_a_set(score, verdict, monkeypatch):
     for name, scores in {"a": [84.0, 84.1], "b": [83.0, 83.1]}.items():
         monkeypatch.setitem(runs.MODELS, name, {"runs": [{score: value} for value in scores]})
-    assert claims.Claim("", score, "a", "b", "No figure").row()[-1] == verdict
+    assert claims.Claim("", score, "a", "b").row()[1] == verdict
 
 
-def test_a_claim_has_a_row_only_if_both_models_were_trained(monkeypatch):
-    for name, published, scores in [("a", 75.0, [70.0, 71.0]), ("b", 77.5, [66.0, 68.0]), ("c", 1.0, [])]:
+def test_a_claim_needs_both_models_and_holds_only_at_about_the_published_size(monkeypatch):
+    for name, published, scores in [("a", 77.5, [70.0, 71.0]), ("b", 75.0, [66.0, 68.0]), ("c", 1.0, [])]:
         monkeypatch.setitem(runs.MODELS, name, {"published": {"f1": published}, "runs": [{"f1": f} for f in scores]})
-    assert claims.Claim("It helps", "f1", "a", "b").row() == ["It helps", "−2.5", "+3.5 (noise 2.0)", "Holds"]
+    assert claims.Claim("It helps", "f1", "a", "b").row() == ["It helps", "Holds", "+3.5 (noise 2.0)", "+2.5"]
+    assert [claims.Claim("", "f1", "a", "b", size).row()[1] for size in (1.7, 7.1)] == ["Direction only"] * 2
     assert claims.Claim("It helps", "f1", "a", "c").row() is None
 
 
@@ -115,17 +115,13 @@ def test_a_claim_has_a_row_only_if_both_models_were_trained(monkeypatch):
 def test_units_specialise_if_they_do_in_most_runs_and_in_two_at_least(shifts, found, verdict, monkeypatch):
     team = [{"attention": {"a": [0.5, 0.5], "b": [0.5, 0.5], "c": [0.5 + shift, 0.5 - shift]}} for shift in shifts]
     monkeypatch.setitem(runs.MODELS, "team", {"runs": team})
-    assert claims.Attention("", "team", "").row()[2:] == [f"Seeds: {found} of {len(shifts)}", verdict]
+    assert claims.Attention("", "team", "").row()[1:3] == [verdict, f"Seeds: {found} of {len(shifts)}"]
 
 
 def test_a_team_has_collapsed_only_if_the_same_unit_leads_on_every_kind():
     assert claims.collapsed({"a": [0.1, 0.9], "b": [0.15, 0.85]})
     assert not claims.collapsed({"a": [0.1, 0.9], "b": [0.9, 0.1]})
     assert not claims.collapsed({"a": [0.1, 0.9], "b": [0.5, 0.5]})
-
-
-def test_the_last_epoch_is_compared_with_the_best_before_it():
-    assert runs.last_gain({"by_epoch": [30, 41, 40, 41.25]}) == 0.25
 
 
 def test_a_difference_that_rounds_to_zero_has_no_minus_sign():
