@@ -14,6 +14,7 @@ from nn.rows import RowGradient, dense
 Grads: TypeAlias = Sequence[Array | None]
 Backward: TypeAlias = Callable[[Array], Grads]
 
+_AGAIN = "run the forward pass again"
 clock = itertools.count()
 # During the backward pass, the time at which the op that is now running was recorded.
 now = ContextVar("now", default=math.inf)
@@ -85,9 +86,7 @@ def _run(node: Node, backward: Backward, dy: Array) -> Grads:
     op = f"the backward of {node.name}"
     if not isinstance(dxs, (tuple, list)) or len(dxs) != len(node.edges):
         raise TypeError(f"{op} must return a tuple of {len(node.edges)} gradient(s)")
-    dxs = [
-        _fit(dx, edge, dy, op) if edge else None for edge, dx in zip(node.edges, dxs)
-    ]
+    dxs = [edge and _fit(dx, edge, dy, op) for edge, dx in zip(node.edges, dxs)]
     if anomaly.blocks or node.line:
         line = node.line or "a line outside detect_anomaly"
         for dx in (dx for dx in dxs if dx is not None):
@@ -101,15 +100,11 @@ def _newest_first(root: Node) -> list[Node]:
     while unvisited:
         node = unvisited.pop()
         if node.edges and node.backward is None:
-            raise RuntimeError(
-                "this graph was already used by backward(): run the forward pass again"
-            )
+            raise RuntimeError(f"this graph was already used by backward(): {_AGAIN}")
         for edge in filter(None, node.edges):
             if edge.version != edge.node.version:
-                raise RuntimeError(
-                    f"an assignment or an optimiser step changed an input of"
-                    f" {node.name}: run the forward pass again"
-                )
+                cause = "an assignment or an optimiser step changed an input"
+                raise RuntimeError(f"{cause} of {node.name}: {_AGAIN}")
             if edge.node not in found:
                 found.add(edge.node)
                 unvisited.append(edge.node)

@@ -53,9 +53,8 @@ class Optimiser:
         """Copy the settings and moments to the host, numbered like the parameters."""
         state = {name: np.array(getattr(self, name), float) for name in self._settings}
         for name in self._moments:
-            state |= {
-                f"{name}.{i}": to_host(x) for i, x in enumerate(getattr(self, name))
-            }
+            for i, moment in enumerate(getattr(self, name)):
+                state[f"{name}.{i}"] = to_host(moment)
         return state
 
     def load_state_dict(self, state: Mapping[str, np.ndarray]) -> None:

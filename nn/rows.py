@@ -67,9 +67,7 @@ class RowGradient(NDArrayOperatorsMixin):
 
     def __array_ufunc__(self, ufunc: Any, kind: str, *args: Any, **kwargs: Any) -> Any:
         """NumPy's functions and the other operators come here."""
-        function = getattr(xp, ufunc.__name__)
-        if kind != "__call__":
-            function = getattr(function, kind)
+        function = getattr(getattr(xp, ufunc.__name__), kind)
         if kwargs.get("out", [None])[0] is self:  # as in p.grad /= 2
             if ufunc in (np.multiply, np.divide) and np.ndim(args[1]) == 0:
                 self.rows = function(self.rows, args[1]).astype(self.rows.dtype)

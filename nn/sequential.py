@@ -13,13 +13,9 @@ class Sequential(Module):
 
     def __init__(self, *layers: Callable) -> None:
         for i, layer in enumerate(layers):
-            if isinstance(layer, type):
-                raise TypeError(f"layer {i} is a class: write {layer.__name__}(...)")
-            if not callable(layer):
-                raise TypeError(
-                    f"layer {i} is a {type(layer).__name__}, which cannot be called:"
-                    " write Sequential(a, b), or Sequential(*layers) for a list"
-                )
+            if isinstance(layer, type) or not callable(layer):
+                example = "Sequential(nn.Flatten(), nn.ReLU()) or Sequential(*layers)"
+                raise TypeError(f"{layer!r:.60} is not a layer: write {example}")
             setattr(self, str(i), layer)  # so a weight has a name such as 0.weight
 
     def forward(self, x: Any) -> Any:

@@ -1,6 +1,7 @@
 """Save named arrays in a safetensors file. Opening such a file runs no code."""
 
 import os
+import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -21,20 +22,13 @@ def save(state: Mapping[str, Any], path: str | os.PathLike) -> None:
     """
     import safetensors.numpy
 
-    if not isinstance(state, Mapping):
-        raise TypeError(
-            f"save takes a dict of arrays, not a {type(state).__name__}:"
-            " write nn.save(model.state_dict(), path)"
-        )
-    # safetensors copies the memory as it lies, so it must be in row order.
-    values = {name: x.data if is_tensor(x) else x for name, x in state.items()}
-    arrays = {name: np.asarray(to_host(x), order="C") for name, x in values.items()}
-    for name, array in arrays.items():
-        if not isinstance(name, str) or array.dtype.kind not in "biuf":
-            raise TypeError(
-                f"save takes arrays of numbers under text names, but {name!r} holds a"
-                f" {type(state[name]).__name__}: give each state_dict its own file"
-            )
+    arrays: dict[Any, np.ndarray] = {}
+    for name, x in state.items() if isinstance(state, Mapping) else [(None, state)]:
+        # safetensors copies the memory as it lies, so it must be in row order.
+        arrays[name] = np.asarray(to_host(x.data if is_tensor(x) else x), order="C")
+        if not isinstance(name, str) or arrays[name].dtype.kind not in "biuf":
+            wanted = "one dict of names and arrays, such as model.state_dict()"
+            raise TypeError(f"save takes {wanted}, but got a {type(x).__name__}")
     content = safetensors.numpy.save(arrays, {_VERSION_KEY: str(VERSION)})
     partial = Path(path).with_name(f".{Path(path).name}.{os.getpid()}.partial")
     try:
@@ -42,12 +36,13 @@ def save(state: Mapping[str, Any], path: str | os.PathLike) -> None:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
+        if Path(path).exists():
+            shutil.copymode(path, partial)
         partial.replace(path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
-        if partial.exists():
-            partial.unlink()
+        partial.unlink(missing_ok=True)
 
 
 def load(path: str | os.PathLike) -> dict[str, np.ndarray]:
@@ -59,10 +54,8 @@ def load(path: str | os.PathLike) -> dict[str, np.ndarray]:
         with safe_open(path, "np") as file:
             version = (file.metadata() or {}).get(_VERSION_KEY, str(VERSION))
             if version != str(VERSION):
-                raise ValueError(
-                    f"{path} has format version {version}, but this release reads"
-                    f" version {VERSION}: install a newer one"
-                )
+                problem = f"{path} has format version {version}"
+                raise ValueError(f"{problem}: install a newer release to read it")
             names = file.keys()
             wide = {k for k in names if file.get_slice(k).get_dtype() == "BF16"}
             arrays = {k: file.get_tensor(k) for k in names if k not in wide}

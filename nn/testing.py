@@ -111,7 +111,7 @@ def _check_case(op: Op, case: Case, rng: np.random.Generator) -> None:
 
 def both_passes(
     op: Op, case: Case, xs: list, dy: Array, dtype: Any, wanted: Any, rng: Any
-) -> tuple[np.ndarray, dict[int, np.ndarray]]:
+) -> tuple[np.ndarray, dict[Any, np.ndarray]]:
     """Return the value, and the gradient of each input that is wanted."""
     tensors = [Tensor(0, requires_grad=bool(flag)) for flag in wanted]
     for tensor, x in zip(tensors, xs):
@@ -129,15 +129,11 @@ def both_passes(
     record(xp.zeros((), dtype), (y,), lambda _: (upstream,)).backward()
 
     assert np.array_equal(to_host(upstream), dy), "the op changed the upstream gradient"
-    assert np.array_equal(y.numpy(), value, True), (
-        "the backward pass changed the output"
-    )
+    assert np.array_equal(y.numpy(), value, True), "backward changed the output"
     for i, (tensor, x) in enumerate(zip(tensors, xs)):
         assert np.array_equal(tensor.numpy(), x), f"the op changed input {i}"
         assert tensor.grad is not None or not wanted[i], f"input {i} got no gradient"
-    return value, {
-        i: to_host(dense(x.grad)) for i, x in enumerate(tensors) if wanted[i]
-    }
+    return value, {i: to_host(dense(tensors[i].grad)) for i in np.flatnonzero(wanted)}
 
 
 def draw_inputs(op: Op, case: Case, rng: np.random.Generator) -> list[np.ndarray]:

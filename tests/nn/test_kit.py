@@ -1,6 +1,7 @@
 """The layers, optimisers and files of a first project. Their ops go through the tester."""
 
 import json
+import sys
 
 import numpy as np
 import pytest
@@ -166,7 +167,7 @@ def ones(*shape):
         (lambda: ones(2).flatten(1), ValueError, "no axis 1"),
         (lambda: ones(2, 2).permute(), ValueError, "all 2 axes"),
         (lambda: nn.Sequential([nn.ReLU()]), TypeError, r"\*layers"),
-        (lambda: nn.Sequential(nn.ReLU), TypeError, "is a class"),
+        (lambda: nn.Sequential(nn.ReLU), TypeError, "ReLU.* is not a layer"),
         (lambda: nn.SGD([ones(1)], 0.1, momentum=1), ValueError, "momentum < 1"),
         (lambda: nn.SGD(nn.Tensor([1, 2]), 0.1), ValueError, "pass a list"),
         (lambda: nn.AdamW([ones(1)], weight_decay=-1), ValueError, "weight_decay ≥ 0"),
@@ -239,3 +240,10 @@ def test_a_save_that_fails_leaves_the_old_file(tmp_path, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         nn.save({"w": np.zeros(1)}, path)
     assert nn.load(path) == {"w": [1]} and list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such modes")
+def test_a_private_file_stays_private(tmp_path):
+    (tmp_path / "model").touch(0o600)
+    nn.save({}, tmp_path / "model")
+    assert (tmp_path / "model").stat().st_mode & 0o777 == 0o600
