@@ -69,9 +69,3 @@ class FlatAdam(Adam):
     def __getstate__(self) -> dict[str, Any]:
         """Copied views do not share memory, so a copy must lay itself out again."""
         return vars(self) | {"_vectors": (), "_views": ()}
-
-
-def clip_flat(parameters: Any, max_norm: float) -> None:
-    from nn.clipping import clip_grad_norm_
-
-    clip_grad_norm_(parameters, max_norm)
