@@ -177,11 +177,15 @@ draw.show(
 # `my_engine.py` beside this notebook. After each of lessons 2 to 10 you add one piece, and a check tells you whether it
 # is right. After lesson 6, your engine can train a network on spirals like these.
 #
+# Two more lessons belong to this part. Lesson 18 comes after lesson 7, and teaches you to find mistakes in a network.
+# Lesson 19 comes after lesson 9, and is about the *GPU*, the processor on which large networks are trained. You do not
+# need to have one. The link "Next" in each lesson follows this order.
+#
 # Then choose one of two groups of lessons. You can take both, in either order.
 #
 # - **Two papers.** A *paper* is a research article. Lessons 11 to 15 build two published networks: the Attention Team,
 #   which answers questions about reviews and pictures, and FABIR, which you have just used.
 # - **The Transformer.** This is the kind of network that chat programs use. In lesson 16 you train one that writes
-#   text. In lesson 17 you run a real one, GPT-2, on our engine.
+#   text. In lesson 20 you teach it a new task. In lesson 17 you run a real one, GPT-2, on our engine.
 #
 # Each lesson ends with exercises. Each exercise has a hint, and a solution that you can ask for. Now go to lesson 1.

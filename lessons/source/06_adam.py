@@ -435,7 +435,7 @@ draw.show(
 # `nn.Adam` keeps an $m$, a $v$ and a $t$ for each tensor that you give it. Here are its five equations. It changes $m$
 # and $v$ *in place*, which means that it writes into the arrays that it already has. It writes the new $m$ in another
 # form, $m + (1 - \beta_1)(g - m)$. The two "shortfalls" are $1 - \beta_1^t$ and $1 - \beta_2^t$. (`xp` is the engine's
-# name for NumPy. You can ignore `@fused`, which matters only on other hardware.)
+# name for NumPy. You can ignore `@fused`, which lesson 19 explains.)
 
 # %%
 lessons.show(nn.adam.update)

@@ -658,7 +658,8 @@ for text, (_, positive) in zip(pair, probabilities):
 #
 # </details>
 #
-# Lesson 8 builds a network that reads the words one after another.
+# Lesson 8 builds a network that reads the words one after another. Larger networks have more places for a mistake, so
+# we first learn how to find one. The next lesson, which is lesson 18, is about testing and debugging.
 #
 # ## Exercises
 #

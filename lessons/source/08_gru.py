@@ -604,8 +604,8 @@ assert all(np.allclose(ours, theirs) for ours, theirs in zip(*results))
 # ### The engine's step, forward and backward
 #
 # The engine has the same two functions as we have. It cuts each of them at the matrix products, so that all the other
-# work is in small functions with one equation on each line. (`@fused` lets a GPU run such a function faster. On a CPU
-# it does nothing.) Two things differ from our code:
+# work is in small functions with one equation on each line. (`@fused` changes no result. Lesson 19 explains how it
+# saves time on other hardware.) Two things differ from our code:
 #
 # - Each state is a row, so `h @ W_T[0]` is our $W_z h$. The indices 0, 1 and 2 choose $z$, $r$ and $\hat h$.
 # - Each matrix is split. `Wx` already holds the part from the word, $W_x x + b$.

@@ -670,7 +670,8 @@ draw.show(
 # text. Language models such as GPT work in this way.
 #
 # You now know its main parts. Lesson 16 puts them together and trains a Transformer that writes. Lessons 11 to 14 use
-# attention in two published models that answer questions.
+# attention in two published models that answer questions. But the next lesson is lesson 19. It is about the GPU, the
+# processor that makes those large matrix products fast.
 #
 # ## Exercises
 #

@@ -219,8 +219,9 @@ draw.show(
 # The attention weights $a_i$ are not learned weights like $W_a$. They are computed again for every question. They are
 # positive, and their sum is 1.
 #
-# **3. Answer.** One layer computes $o = \mathrm{ReLU}(W \tilde m + b)$. A last linear layer turns $o$ into one logit
-# for each possible answer. The logits are the scores that go into the cross-entropy loss of lesson 4.
+# **3. Answer.** One layer computes $o = \mathrm{ReLU}(W \tilde m + b)$. (The authors also tried $\tanh$ in place of the
+# ReLU, and found no important difference.) A last linear layer turns $o$ into one logit for each possible answer. The
+# logits are the scores that go into the cross-entropy loss of lesson 4.
 #
 # ## The gradient of stage 2
 #
@@ -576,8 +577,8 @@ draw.show(
 
 # %% [markdown]
 # The next cell sorts the kinds by their mean $a_1$, and cuts that list into two groups at the largest gap between two
-# neighbours. The paper's division has sentiment and yes/no in one group, and the other two kinds in the other. We count
-# a gap below 0.1 as no division.
+# neighbours. The paper's division has sentiment and yes/no in one group, and the other two kinds in the other. If that
+# gap is below 0.1, we say that there are no clear groups.
 
 
 # %%
@@ -588,7 +589,7 @@ def division(a):
     cut = gaps.argmax() + 1
     parts = [f"{kind} {means[kind]:.2f}" for kind in order]
     if gaps.max() < 0.1:
-        return ", ".join(parts) + " → no division"
+        return ", ".join(parts) + " → no clear groups"
     papers = set(order[:cut]) in ({"sentiment", "yes/no"}, {"colour", "number"})
     groups = ", ".join(parts[:cut]) + " | " + ", ".join(parts[cut:])
     return groups + (" → the paper's" if papers else " → another division")
@@ -601,14 +602,13 @@ for seed, a in enumerate(attention_weights):
 # Your numbers may differ from ours. Different computers round slightly differently, and training makes such differences
 # grow. So here are also the results of a longer experiment, with the seeds 0 to 11.
 #
-# 1. **Does the attention depend on the kind of question?** Often it does. Nine of the twelve runs had a division,
-#    although the model never sees the kinds. The other three teams had none, and they also learned both tasks. So a
-#    team can specialise, but it does not need to.
-# 2. **Do the units divide the questions in the same way in every run?** No. The numbers of the units are only names, so
-#    a plot that is upside down shows the same division. But the nine runs had five different divisions. The most common
-#    one, in four runs, separated the reviews from all the questions about images.
-# 3. **Do they divide the questions in the paper's way?** Two of the nine runs did. There are only seven ways to put
-#    four kinds into two groups, so one or two such runs can be chance.
+# 1. **Does the attention depend on the kind of question?** Often it does. In seven of the twelve runs, the highest and
+#    the lowest mean differed by more than 0.1, although the model never sees the kinds. In the other five runs the
+#    means were nearly equal, and those teams were about as accurate. So a team can specialise, but it does not need to.
+# 2. **Do the units divide the questions in the same way in every run?** No. Only three runs had two clear groups. Two
+#    of them separated the reviews from all the questions about images, and one separated the questions about numbers.
+# 3. **Do they divide the questions in the paper's way?** None of the twelve runs did. Your runs may include one. There
+#    are only seven ways to put four kinds into two groups, so that can happen by chance.
 #
 # With only one run, we could have believed that a chance result is a general rule. The paper itself says that its
 # division "was not universally the case across runs and model sizes". In other words, it did not always happen.
@@ -810,7 +810,8 @@ draw.show(
 # shows how large a difference can be by chance. We call the larger of two models' ranges the *noise*. If one model has
 # a single seed, we take twice the other's range. We accept a difference only if it is above the noise. SST's validation
 # set is small, so there it must also be above 1.2 points. Otherwise the verdict is "cannot be told". That does not mean
-# that the claim is false.
+# that the claim is false. "Direction only" means that the better model is the same as in the paper, but that our
+# difference is less than half of the paper's, or more than twice as large.
 
 # %%
 Markdown(measured.team_claims())
@@ -1034,7 +1035,7 @@ for fixed in ([1, 0], [0, 1], [0.5, 0.5]):
 # %% [markdown] tags=["solution"]
 # **Solution.** *Part 1.* The details depend on the seed, but removing a unit usually lowers the accuracy more. With
 # equal attention weights, $\tilde m$ is the mean of the units' states, and the leader has no effect. In our experiment
-# with twelve seeds, most teams then lost only a few percentage points on most kinds. Three teams lost much more on
+# with twelve seeds, most teams then lost only a few percentage points on most kinds. A few teams lost much more on
 # sentiment. So a large part of what these teams can do does not depend on their attention.
 #
 # *Part 2.* No. Because of the limits on the attention weights, stage 3 was never trained on the state of one unit

@@ -902,8 +902,8 @@ report(attention_flow, *p_and_q, flow.w.data)
 # | Time to answer the validation set | 24 seconds | 135 seconds |
 #
 # So the two are about equally accurate, and FABIR reads a text about five times as fast. The first row of lesson 9's
-# table gives the reason: a GPU can work on all the tokens at the same time only if no token waits for another. A CPU
-# has few cores, so it gains much less from that.
+# table gives the reason: a GPU (lesson 19) can work on all the tokens at the same time only if no token waits for
+# another. A CPU has few cores, so it gains much less from that.
 #
 # Here are all the authors' claims, beside our measurements on a CPU. Our BiDAF has GRUs, where the original has the
 # larger LSTM of lesson 14. Our runs are short, so they show which model learns faster at first, and not which is better

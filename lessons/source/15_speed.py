@@ -1,8 +1,8 @@
 # %% [markdown]
 # # 15. Speed
 #
-# **You need:** the GRU (lesson 8), convolution (lesson 10) and convolutional attention (lesson 13). **Time:** about two
-# and a half hours.
+# **You need:** the GRU (lesson 8), convolution (lesson 10) and convolutional attention (lesson 13). The last section
+# also needs the GPU (lesson 19). **Time:** about two and a half hours.
 #
 # Until now we have asked only whether our code is right. But speed also matters. If training takes an hour, you can try
 # ten ideas in a day. If it takes a day, you can try only one. In this lesson we make the Attention Team and FABIR
@@ -860,12 +860,8 @@ lessons.show(take_step, optional=True)
 #
 # ## The same code on a GPU
 #
-# A *GPU* is a processor that does thousands of arithmetic operations at the same time. It has its own memory. *CuPy* is
-# a library with the same functions as NumPy, but its arrays are in the memory of a GPU from the company NVIDIA.
-#
-# This is why the engine's ops call `xp.tanh` and not `np.tanh`. The name `xp` means NumPy after `nn.use("cpu")`, and
-# CuPy after `nn.use("cuda")`. With `nn.use("auto")`, the engine uses a GPU if it finds one that works. The CPU and the
-# GPU are called *devices*. A tensor stays on the device where it was made, so call `nn.use` before you build a model.
+# Lesson 19 showed that the engine's ops run on both devices. So the code of our models is the same for both. The next
+# cell computes a gradient of a GRU and a processing layer on the CPU, and again on a GPU if you have one.
 
 
 # %%
@@ -892,20 +888,11 @@ else:
     print("This computer has no usable GPU, so the GPU was not tested.")
 
 # %% [markdown]
-# The code of the model is the same for both devices. If you write an op of your own, follow three rules so that it also
-# works on a GPU:
-#
-# 1. Make its arrays with `nn.xp`. CuPy cannot compute with a NumPy array.
-# 2. Check ids and lengths with NumPy first. If an array of indices has an index that is too large, CuPy raises no
-#    error. It continues counting from the start of the axis.
-# 3. Do not read a result in the middle of a training step. Python gives work to the GPU and continues without waiting.
-#    A call such as `.item()` must wait until the GPU has finished all that work. For the same reason, when you measure
-#    a time, you must read a result before you read the end time.
-#
-# A small program that runs on a GPU is called a *kernel*. (It is not the kernel of a convolution.) Each call such as
-# `xp.tanh` starts a kernel, which is called a *launch*. For small arrays, a launch takes longer than the work itself.
-# So few calls matter even more on a GPU than on a CPU. Each *upload*, a copy from the CPU's memory to the GPU's, also
-# has an overhead. So FABIR uploads its masks once for all its layers, and keeps its position encodings on the GPU.
+# On a GPU, each call is a launch, which takes longer than the work on a small array. So the steps that save only
+# overhead, such as stacking the GRUs and the flat Adam, matter more there than on a CPU. The steps that keep arrays in
+# the CPU's cache would only add launches. So on a GPU, the fused attention works on the whole batch at once, and always
+# folds the kernel. Each *upload*, a copy from the CPU's memory to the GPU's, also has an overhead. So FABIR uploads its
+# masks once for all its layers, and keeps its position encodings on the GPU.
 #
 # All our measurements were for a CPU, and they say nothing about the speed of a GPU. `docs/performance.md` has our
 # benchmarks, and says how to run them on one.

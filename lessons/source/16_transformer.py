@@ -558,7 +558,9 @@ print("The example's GPT gives the same logits.")
 # | Layer norm | before each branch | after each residual sum |
 # | Training data | any text | questions that people have answered |
 #
-# The last row explains why GPTs could become so large: plain text is much easier to get than answers.
+# The last row explains why GPTs could become so large: plain text is much easier to get than answers. A GPT that has
+# learned from plain text can then learn a task from only a few answers. That is the subject of the next lesson, which
+# is lesson 20.
 #
 # ## Exercises
 #

@@ -323,9 +323,9 @@ for n in (500, 1000, 2000, 4000):
 # The results are equal. When the text is twice as long, plain attention needs four times the memory, and tiled
 # attention needs twice the memory. The number of multiplications is about the same for both.
 #
-# This is the idea of *FlashAttention* (Dao et al.), which most large models use today. On a *GPU*, a processor that
-# does thousands of calculations at the same time, it is also faster, because a tile fits into a small and very fast
-# kind of memory. You write its backward pass in exercise 2.
+# This is the idea of *FlashAttention* (Dao et al.), which most large models use today. On a GPU it is also faster,
+# because a tile fits into the small and very fast shared memory of lesson 19. You write its backward pass in
+# exercise 2.
 #
 # ## A real GPT-2
 #
