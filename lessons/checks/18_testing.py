@@ -44,13 +44,15 @@ def log_sum_exp(
     shift: Callable = lambda x, axis: x.max(axis, keepdims=True),
     adds_the_shift: bool = True,
     keepdims: bool = False,
+    restores_the_axis: bool = True,
 ) -> Callable:
     def op(x: nn.Tensor, axis: int) -> nn.Tensor:
         m = shift(x.data, axis)
         log_sum = np.log(np.exp(x.data - m).sum(axis, keepdims=True))
         y = log_sum + m if adds_the_shift else log_sum
         value = y if keepdims else y.squeeze(axis)
-        return nn.record(value, (x,), lambda dy: (gradient(dy.reshape(y.shape), x.data, log_sum + m),))
+        shape = y.shape if restores_the_axis else value.shape
+        return nn.record(value, (x,), lambda dy: (gradient(dy.reshape(shape), x.data, log_sum + m),))
 
     return op
 
@@ -71,7 +73,7 @@ def drawn(answer: Any) -> list:
     return answer.values
 
 
-def sizes_drawn(answer: Callable) -> list[str]:
+def sizes_drawn(answer: Callable) -> list[list[int]]:
     for case in drawn(answer):
         shapes: Any = getattr(case, "shapes", ())
         if [np.shape(shape) for shape in shapes] != [(2,), (2,)]:
@@ -88,7 +90,11 @@ def sizes_drawn(answer: Callable) -> list[str]:
     for names, a, b in [("n and k", n, k), ("k and m", k, m), ("n and m", n, m)]:
         if not ((a < b).any() and (a == b).any() and (a > b).any()):
             raise ValueError(f"{names} must be independent: either can be the larger one, and they can be equal.")
-    return [str(np.unique(sizes).tolist()) for sizes in (n, k, m)]
+    taken = {name: np.unique(sizes).tolist() for name, sizes in zip("nkm", (n, k, m))}
+    for name, values in taken.items():
+        if values != [1, 2, 3, 4]:
+            raise ValueError(f"{name} takes the values {values}, but it must take all of 1 to 4, and no others.")
+    return list(taken.values())
 
 
 def cases(make: Callable = lambda n, k, m, other: Case((n, k), (k, m)), low: int = 1, high: int = 4) -> Callable:
@@ -144,6 +150,8 @@ EXERCISES = [
                 log_sum_exp(adds_the_shift=False)
             ),
             "your value still has the axis, with length 1. Remove it with .squeeze(axis).": log_sum_exp(keepdims=True),
+            "dy does not have the axis, so broadcasting can match it with the wrong one. Put the axis back first, with"
+            " np.expand_dims(dy, axis).": log_sum_exp(restores_the_axis=False),
             "dx is the derivative alone. The chain rule multiplies it by dy.": (
                 log_sum_exp(lambda dy, x, y: np.exp(x - y))
             ),
@@ -159,11 +167,6 @@ EXERCISES = [
         inputs=lambda rng: (),
         right=cases(),
         use=sizes_drawn,
-        results=[
-            "the list of values that n takes",
-            "the list of values that k takes",
-            "the list of values that m takes",
-        ],
         slips={
             "some of your pairs cannot be multiplied. Pick k once, and use it in both shapes: (n, k) and (k, m).": (
                 cases(lambda n, k, m, other: Case((n, k), (other, m)))

@@ -11,7 +11,15 @@ from nn.backend import Array
 THREADS, TILE = 8, 4  # as in the lesson
 
 
-def run(kernel: Callable, blocks: tuple, threads: tuple, inputs: list, shapes: dict, most_reads: int = 0) -> list:
+def run(
+    kernel: Callable,
+    blocks: tuple,
+    threads: tuple,
+    inputs: list,
+    shapes: dict,
+    most_reads: int = 0,
+    fewest_writers: int = 0,
+) -> list:
     """The outputs, whose `shapes` are given by name. No thread may read more than `most_reads` input elements."""
     outputs = {name: np.full(shape, np.nan) for name, shape in shapes.items()}
     visits = simulate(kernel, blocks, threads, *inputs, *outputs.values())
@@ -22,6 +30,8 @@ def run(kernel: Callable, blocks: tuple, threads: tuple, inputs: list, shapes: d
                 " threads. Either no thread wrote it, or a thread added to it with += before it had a value."
                 " A kernel writes its result, and does not return it."
             )
+    if len({(v.block, v.thread) for v in visits if v.action == "writes"}) < fewest_writers:
+        raise KernelError("one thread writes several elements. Each thread must compute only its own, with no loop.")
     reads = Counter((v.block, v.thread) for v in visits if v.action == "reads" and v.array not in outputs)
     if most_reads and max(reads.values(), default=0) > most_reads:
         raise KernelError(
@@ -37,7 +47,7 @@ def four_vectors(rng: np.random.Generator, length: int, threads: int) -> tuple:
 
 def gradients(kernel: Callable, z: Array, h: Array, h_hat: Array, dy: Array, threads: int) -> list:
     shapes = dict.fromkeys(["dz", "dh", "dh_hat"], z.shape)
-    return run(kernel, (ceil(len(z) / threads),), (threads,), [z, h, h_hat, dy], shapes)
+    return run(kernel, (ceil(len(z) / threads),), (threads,), [z, h, h_hat, dy], shapes, fewest_writers=len(z))
 
 
 def own_element() -> int:
@@ -54,6 +64,11 @@ def mix_backward(
             dz[i], dh[i], dh_hat[i] = formulas(z[i], h[i], h_hat[i], dy[i])
 
     return kernel
+
+
+def one_thread_for_all(z: Array, h: Array, h_hat: Array, dy: Array, dz: Array, dh: Array, dh_hat: Array) -> None:
+    for i in range(len(z) if own_element() == 0 else 0):
+        dz[i], dh[i], dh_hat[i] = dy[i] * (h_hat[i] - h[i]), dy[i] * (1 - z[i]), dy[i] * z[i]
 
 
 def row_sums(kernel: Callable, x: Array) -> Array:
@@ -95,7 +110,8 @@ def product(kernel: Callable, A: Array, B: Array) -> Array:
 def tiled_product(slip: str = "") -> Callable:
     def kernel(A: Array, B: Array, C: Array) -> None:
         (x, y), (rows, inner), columns = jit.threadIdx, A.shape, B.shape[1]
-        row, column, total = jit.blockIdx.y * TILE + y, jit.blockIdx.x * TILE + x, 0.0
+        block_x, block_y = jit.blockIdx[::-1] if slip == "x for rows" else jit.blockIdx
+        row, column, total = block_y * TILE + y, block_x * TILE + x, 0.0
         a = jit.shared_memory(np.float32, TILE * TILE)
         b = jit.shared_memory(np.float32, TILE * TILE)
         is_in_C = row < rows and column < columns
@@ -136,6 +152,9 @@ EXERCISES = [
             ),
             "every block works on the first elements. The element also depends on jit.blockIdx.x.": (
                 mix_backward(element=lambda: jit.threadIdx.x)
+            ),
+            "one thread does the work of several, so the others wait. Give each thread one element, with no loop.": (
+                one_thread_for_all
             ),
             "dz has the wrong sign. A larger z gives more of h_hat, and less of h.": (
                 mix_backward(lambda z, h, h_hat, dy: (dy * (h - h_hat), dy * (1 - z), dy * z))
@@ -186,6 +205,8 @@ EXERCISES = [
             " each barrier.": tiled_product("leaves early"),
             "the last tile is missing when TILE does not divide the width of A. Include it, and fill its empty places"
             " with 0.": tiled_product("whole tiles"),
+            "a part of C is not written when C is not square. jit.blockIdx.x counts the columns, and jit.blockIdx.y"
+            " counts the rows.": tiled_product("x for rows"),
             "only the last step counts. Set the total to 0 once, before the loop, and add to it in every step.": (
                 tiled_product("last tile")
             ),

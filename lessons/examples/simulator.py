@@ -56,6 +56,9 @@ class Memory:
     def __len__(self) -> int:
         return len(self.array)
 
+    def __iter__(self) -> Any:
+        raise KernelError(f"use one element of {self.name} at a time, with an index.")
+
     def __getitem__(self, index: Any) -> Any:
         self.visit("reads", index if isinstance(index, tuple) else (index,))
         return self.array[index]
@@ -78,7 +81,9 @@ class Memory:
         if not all(0 <= i < length for i, length in zip(index, self.shape)):
             return f"which is out of range for the shape {self.shape}."
         if self.is_shared and now.action == "reads" and not self.visits[index]:
-            return "which has no value yet. Is a barrier missing, or a write?"
+            return (
+                "which has no value yet, not even 0. Is a barrier or a write missing?"
+            )
         for other in self.visits[index]:
             if now.races_with(other):
                 return f"which {other.who()} {other.action}, with no barrier between."
@@ -102,6 +107,8 @@ class Jit:
     def shared_memory(self, dtype: Any, size: int) -> Memory:
         # All the threads that come to this call in the kernel get the same array.
         here: Any = inspect.currentframe()
+        if np.ndim(size) or here.f_back.f_code.co_name.startswith("<"):
+            raise KernelError("make each shared array on its own line, with one axis.")
         new = Memory(f"shared_{len(self.shared) + 1}", np.zeros(size, dtype), True)
         return self.shared.setdefault(here.f_back.f_lasti, new)
 

@@ -752,9 +752,9 @@ for scale in (0, 0.25, 0.5, 0.75, 0.9, 1):
 # END SOLUTION
 
 # %% [markdown] tags=["solution"]
-# **Solution.** For our model there is no such scale. The old task gets worse as soon as $s$ grows, but the replies are
-# right only when $s$ is near 1. Training saw only $s = 1$, and no loss ever asked for both tasks together. A network is
-# not a linear function of its weights, so half of the change does not give half of the skill.
+# **Solution.** For our model there is no such scale. The old task gets worse as soon as $s$ grows, and it is lost
+# before most of the replies are right. Training saw only $s = 1$, and no loss ever asked for both tasks together. A
+# network is not a linear function of its weights, so half of the change does not give half of the skill.
 #
 # In a large model, fine-tuning usually changes the weights much less, and a scale below 1 can be a useful compromise.
 # The reliable way to get both skills is to train for both, with replay. Replay works with LoRA too.

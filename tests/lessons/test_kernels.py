@@ -36,6 +36,18 @@ def a_fraction(x):
     x[jit.threadIdx.x / 2] = 0
 
 
+def whole_array(x):
+    sum(x)
+
+
+def shared_with_two_axes(x):
+    jit.shared_memory(np.float32, (2, 2))
+
+
+def one_call_for_two_arrays(x):
+    first, second = (jit.shared_memory(np.float32, 4) for _ in range(2))
+
+
 def right_only_in_this_order(x):
     t, shared = jit.threadIdx.x, jit.shared_memory(np.float32, 4)
     shared[t] = x[t]
@@ -76,6 +88,9 @@ def test_the_simulator_runs_a_kernel_and_lists_its_visits_to_global_memory():
         (before_the_start, 1, r"writes x\[-1\], which is out of range"),
         (a_slice, 1, "one integer for each axis"),
         (a_fraction, 1, "one integer for each axis"),
+        (whole_array, 1, "one element of x at a time"),
+        (shared_with_two_axes, 1, "with one axis"),
+        (one_call_for_two_arrays, 1, "on its own line"),
         (right_only_in_this_order, 1, r"reads shared_1\[0\], which thread \(0, 0\) of block \(0, 0\) writes"),
         (never_written, 1, "has no value yet"),
         (overwrites_too_soon, 1, "with no barrier between"),
