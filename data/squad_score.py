@@ -50,7 +50,3 @@ def f1(prediction: str, answer: str, units: Callable[[str], list[str]] = _words)
         return 0.0
     precision, recall = common / len(predicted), common / len(wanted)
     return 2 * precision * recall / (precision + recall)
-
-
-def without_spaces(readings: Sequence[Reading]) -> int:
-    return 0

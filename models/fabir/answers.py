@@ -18,6 +18,7 @@ class Span(NamedTuple):
     start: int
     end: int
     probability: float
+    piece: slice = slice(0, None)  # the part of the passage that was read
 
 
 @nn.no_grad()
@@ -37,7 +38,7 @@ def predict(model: Any, inputs: Inputs, map: Callable = map) -> list[Span]:
         batch = Batch(omega, *inputs.padded(examples))
         for example, log_p in zip(examples.tolist(), model(batch).numpy()):
             offsets = tokens.offsets(example)
-            first, last, probability = best_span(log_p[:, : len(offsets)])
+            first, last, probability = best_span(log_p[:, : len(offsets)], inputs.longest_answer)
             start, end = int(offsets[first, 0]), int(offsets[last, 1])  # from tokens back to characters
             found[example] = Span(tokens.readings[example].passage[start:end], start, end, probability)
 

@@ -15,9 +15,10 @@ from data.vocabulary import Vocabulary, most_common
 from data.windows import WIDEST
 from models.fabir.embedding import Spellings
 from models.fabir.model import Batch
+from models.fabir.spans import LONGEST_ANSWER
 from nn.backend import current_device, host_rng
 
-MAX_TOKENS = 4000  # in a passage or a question; SQuAD's longest has about 800
+MAX_TOKENS = 4000  # in a question, or in a passage that is read at once
 MAX_CHARACTERS = 100_000  # in a token
 MAX_LENGTH = 1_000_000  # characters in a passage or a question
 
@@ -66,11 +67,6 @@ def _word(spelling: str) -> str:
     return spelling.lower().replace("’", "'")
 
 
-def words_in(readings: Sequence[Reading]) -> set[str]:
-    """The words that these examples look up, so only these GloVe vectors are needed."""
-    return Tokens(readings).words()
-
-
 @dataclass
 class Lexicon:
     """The words and characters that have a trainable row."""
@@ -78,6 +74,7 @@ class Lexicon:
     words: list[str]
     characters: list[str]
     glove_width: int | None
+    longest_answer: int = LONGEST_ANSWER  # tokens; more if the reader was taught a user's longer answers
 
     @classmethod
     def learn(cls, tokens: Tokens, glove: Glove | None) -> "Lexicon":
@@ -94,14 +91,14 @@ class Lexicon:
     def extended(self, new: "Lexicon") -> "Lexicon":
         """For fine-tuning: these words and characters, followed by the new ones."""
         words, characters = dict.fromkeys(self.words + new.words), dict.fromkeys(self.characters + new.characters)
-        return Lexicon(list(words), list(characters), self.glove_width)
+        return Lexicon(list(words), list(characters), self.glove_width, self.longest_answer)
 
 
 class Inputs:
     """Tokens looked up in a lexicon, from which any batch can be cut. In both tables 0 is padding and 1 unknown."""
 
     def __init__(self, tokens: Tokens, lexicon: Lexicon, glove: Glove | None) -> None:
-        self.tokens = tokens
+        self.tokens, self.longest_answer = tokens, min(max(lexicon.longest_answer, 1), WIDEST)
         words = [_word(spelling) for spelling in tokens.spellings]
         self._rows = Vocabulary(lexicon.words, first=2).ids(words)
         self._vectors = None

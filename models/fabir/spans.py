@@ -36,15 +36,15 @@ def span_loss(
     return -(log_p * np.stack([u, u_end], axis=1)).sum() / len(mask)
 
 
-def best_span(log_p: np.ndarray) -> tuple[int, int, float]:
-    """The i ≤ j < i + 15 with the largest p[i] p'[j], and that probability.
+def best_span(log_p: np.ndarray, longest: int = LONGEST_ANSWER) -> tuple[int, int, float]:
+    """The i ≤ j < i + longest with the largest p[i] p'[j], and that probability.
 
     log_p is (2, n), for one passage.
     """
-    beyond = np.full(LONGEST_ANSWER - 1, -np.inf)
+    beyond = np.full(longest - 1, -np.inf)
     padded = np.concatenate([log_p[1], beyond])
-    ends = np.lib.stride_tricks.sliding_window_view(padded, LONGEST_ANSWER)
+    ends = np.lib.stride_tricks.sliding_window_view(padded, longest)
     # scores[i, k] is for the span from i to i + k.
-    scores = log_p[0][:, None] + ends  # (n, 15)
-    i, k = divmod(int(scores.argmax()), LONGEST_ANSWER)
+    scores = log_p[0][:, None] + ends  # (n, longest)
+    i, k = divmod(int(scores.argmax()), longest)
     return i, i + k, float(np.exp(scores[i, k]))

@@ -1,6 +1,7 @@
 """A reader with its settings and its words. This is what `models.fabir.load` returns, and what the commands use."""
 
 import re
+from bisect import bisect
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +16,7 @@ from data.text import words
 from models.extras.bidaf import Bidaf
 from models.fabir import recipe
 from models.fabir.answers import Span, predict
+from models.fabir.documents import best_answers, best_pieces
 from models.fabir.inputs import Glove, Inputs, Lexicon, Tokens, check_answerable, training_spans
 from models.fabir.model import Fabir
 from models.trained import vectors
@@ -28,6 +30,8 @@ from models.training.progress import say
 from models.training.run import VECTORS, Run, digest, reading
 from nn.backend import seeded
 
+_SENTENCE_END = re.compile(r"[.?!][\"'”)]?\s|[。？！]|\n\n")
+
 
 @dataclass(repr=False, eq=False)
 class Reader(Trained):
@@ -37,10 +41,9 @@ class Reader(Trained):
     glove: Glove | None = None
 
     def ask(self, question: str, passage: str) -> Answer:
-        """Find the answer to one question in one passage."""
+        """Find the answer to one question in a passage, or in a whole document."""
         [question], [passage] = columns(question=[question], passage=[passage])
-        inputs = self.prepare([Reading("", passage, question, (), 0)])
-        return Answer(*self.answer(inputs)[0], self.model, inputs)
+        return self.ask_pieces(passage, best_pieces([Reading("", passage, question, (), 0)]))
 
     def fit(
         self,
@@ -49,21 +52,26 @@ class Reader(Trained):
         answers: Iterable[str],
         epochs: float | None = None,
         *,
+        starts: Iterable[int | None] | None = None,
         batch_size: int | None = None,
         lr: float | None = None,
         seed: int | None = None,
     ) -> Self:
-        """Train further on these examples. Each answer is a piece of its passage; the first occurrence counts.
+        """Train further on these examples. Each answer is a piece of its passage, and `starts` may say where it begins.
 
+        Otherwise it is taken from the sentence that shares most words with the question.
         The defaults are those of `train --from`. If training is stopped, the reader stays as it was.
         """
-        examples = zip(*columns(questions=questions, passages=passages, answers=answers))
-        tokens = Tokens([_reading(i, *example) for i, example in enumerate(examples)])
+        examples = list(zip(*columns(questions=questions, passages=passages, answers=answers)))
+        if len(starts := [None] * len(examples) if starts is None else list(starts)) != len(examples):
+            raise InputError(f"there are {len(examples):,} answers and {len(starts):,} starts; give one for each")
+        tokens = Tokens([_reading(i, start, *example) for i, (start, example) in enumerate(zip(starts, examples))])
         spans, left_out = usable_spans(tokens, "fit")
         if left_out:
             say(describe_left_out(tokens, spans, left_out))
         reader = self.continued(self._tuning(epochs=epochs, batch_size=batch_size, lr=lr, seed=seed), tokens)
         reader.note_as_seen(tokens.readings)
+        reader.allow_answers(spans)
         return self._become(reader, reader.job(Inputs(tokens, reader.lexicon, self.glove), spans, lambda: {"score": 0}))
 
     def __repr__(self) -> str:
@@ -106,13 +114,26 @@ class Reader(Trained):
     def job(self, inputs: Inputs, spans: recipe.Spans, evaluate: Callable[[], plain.Check]) -> plain.Job:
         return recipe.make_job(self.model, inputs, spans, evaluate, **self.settings.arguments_for(recipe.make_job))
 
-    def prepare(self, readings: Sequence[Reading], source: str = "") -> Inputs:
-        tokens = Tokens(readings)
-        check_answerable(tokens, source)
+    def prepare(self, readings: Sequence[Reading]) -> Inputs:
+        """Each passage whole, as the model takes it."""
+        check_answerable(tokens := Tokens(readings), "")
         return Inputs(tokens, self.lexicon, self.glove)
 
-    def answer(self, inputs: Inputs, progress: bool = False) -> list[Span]:
-        return predict(self.model, inputs, partial(threads.spread, progress=progress))
+    def answer(self, pieces: Tokens, progress: bool = False) -> dict[str, Span]:
+        """The answer to each question, by its id. `pieces` come from `best_pieces`."""
+        inputs = Inputs(pieces, self.lexicon, self.glove)
+        return best_answers(pieces, predict(self.model, inputs, partial(threads.spread, progress=progress)))
+
+    def ask_pieces(self, text: str, pieces: Tokens) -> Answer:
+        [span] = self.answer(pieces).values()
+        inputs = self.prepare([replace(pieces.readings[0], passage=text[span.piece])])
+        line = text.count("\n", 0, span.start) + 1 if len(pieces.readings) > 1 else None
+        return Answer(span.text, span.start, span.end, span.probability, span.piece.start, line, self.model, inputs)
+
+    def allow_answers(self, spans: recipe.Spans) -> None:
+        """Raise the paper's limit on the length of an answer, so that the reader can give all that it is taught."""
+        longest = max(last - first + 1 for first, last in spans.values())
+        self.lexicon = replace(self.lexicon, longest_answer=max(longest, self.lexicon.longest_answer))
 
     def note_as_seen(self, readings: Sequence[Reading]) -> None:
         self.seen = self.seen.adding(identities(readings))
@@ -177,9 +198,17 @@ def _word_vectors(run: Run, path: str | None, width: int | None, only: set[str] 
     return glove
 
 
-def _reading(number: int, question: str, passage: str, answer: str) -> Reading:
-    """Prefer whole words, so that the answer "10" is not found inside "1910"."""
-    if not answer.strip() or answer not in passage:
-        raise InputError(f"answers[{number}], {answer[:40]!r}, is not a piece of its passage")
-    whole = re.search(rf"(?<!\w){re.escape(answer)}(?!\w)", passage)
-    return Reading(str(number), passage, question, (answer,), whole.start() if whole else passage.index(answer))
+def _reading(number: int, start: int | None, question: str, passage: str, answer: str) -> Reading:
+    places = [match.start() for match in re.finditer(f"(?={re.escape(answer)})", passage)] if answer.strip() else []
+    if not places or (start is not None and start not in places):
+        where = f"at {start!r} in" if places else "a piece of"
+        raise InputError(f"answers[{number}], {answer[:40]!r}, is not {where} its passage")
+    asked, ends = set(words(question)), [0, *(match.end() for match in _SENTENCE_END.finditer(passage)), len(passage)]
+    shared = cache(lambda k: len(asked.intersection(words(passage[ends[k - 1] : ends[k]]))))
+
+    def fitness(i: int) -> tuple[bool, int]:
+        """Whole words come first, so that the answer "10" is not found inside "1910"."""
+        is_whole = not any(passage[j : j + 1].isalnum() for j in (i - 1, i + len(answer)))
+        return is_whole, shared(bisect(ends, i))
+
+    return Reading(str(number), passage, question, (answer,), max(places, key=fitness) if start is None else int(start))

@@ -9,11 +9,12 @@ from data.errors import InputError
 from data.examples import Reading
 from data.synthetic import reading as built_in
 from models.fabir.answers import describe
-from models.fabir.inputs import Inputs, Lexicon, Tokens, check_answerable
+from models.fabir.documents import best_pieces
+from models.fabir.inputs import Inputs, Lexicon, Tokens
 from models.trained import vectors
 from models.trained.base import Session
 from models.trained.reader import Reader, build, describe_left_out, load_glove, usable_spans
-from models.trained.reader_scores import answer_all, in_pieces, is_squad_dev, texts
+from models.trained.reader_scores import is_squad_dev, texts
 from models.trained.reader_settings import Settings
 from models.trained.seen import Seen
 from models.training.plain import Check
@@ -28,9 +29,7 @@ def load(settings: Settings) -> tuple[list[Reading], list[Reading]]:
         return built_in.generate()
     if len(settings.squad) not in (0, 2):
         raise InputError("--squad takes two files, TRAIN and DEV, or none to download them")
-    train, dev = (
-        squad.load(Path(path), literal=bool(settings.old_rules)) for path in settings.squad or squad.download()
-    )
+    train, dev = (squad.load(path, literal=bool(settings.old_rules)) for path in settings.squad or squad.download())
     return train, dev
 
 
@@ -43,22 +42,22 @@ def train(
     settings: Settings, readings: list[Reading], dev: list[Reading], session: Session, parent: Path | None = None
 ) -> tuple[Reader, Counter[str]]:
     """The trained reader, and the count of examples left out for each reason. `parent` is the run of --from."""
-    names, tokens = (
-        settings.squad or ["SQuAD" if settings.squad is not None else "the built-in task"] * 2,
-        Tokens(readings),
-    )
+    names = settings.squad or ["SQuAD" if settings.squad is not None else "the built-in task"] * 2
+    tokens = Tokens(readings)
     spans, left_out = usable_spans(tokens, names[0], settings.old_rules)
-    check_answerable(Tokens(in_pieces(dev)), names[1])
+    best_pieces(dev, names[1])  # only for its checks
     reader = start(settings, tokens, session, parent)  # this may download, so the checks come first
+    if is_own := not settings.old_rules and not is_public(settings, dev):
+        reader.allow_answers(spans)
     # Questions of the user's own that choose the checkpoint count as seen. So at most half of them do.
-    chooses = settings.keep == "best" and not settings.old_rules and not is_public(settings, dev)
+    chooses = settings.keep == "best" and is_own
     glove, some = reader.glove, dev[:: max(1 + chooses, math.ceil(len(dev) / CHECK_QUESTIONS))]
     if settings.squad:
         reader.note_as_seen(readings + some * chooses)
-    sample = reader.prepare(in_pieces(some))
+    sample = best_pieces(some)
 
     def evaluate() -> Check:
-        scores = squad_score.score(some, texts(answer_all(reader, sample)))
+        scores = squad_score.score(some, texts(reader.answer(sample)))
         return {"score": scores["f1"], "summary": describe(scores), **scores}
 
     notes = ["No --squad was given, so this trains on the built-in generated task."] * (settings.squad is None)

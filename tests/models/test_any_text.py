@@ -15,7 +15,6 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from data import features
-from data.examples import Reading
 from models.trained.reader import Reader
 from models.training.run import Run
 from models.workshop.ateam import sweep_report
@@ -88,8 +87,8 @@ def test_no_text_gives_a_traceback(team, reader, text):
 def test_reading_less_of_glove_changes_no_answer(reader, passage):
     asked = result("fabir", "ask", reader, "Who", "--passage", passage, "--device", "cpu")
     whole = Reader.open(reader)
-    [answer] = whole.answer(whole.prepare([Reading("", passage, "Who", (), 0)]))
-    assert (asked["answer"], asked["probability"]) == (answer.text, answer.probability)
+    answer = whole.ask("Who", passage)
+    assert (asked["answer"], asked["probability"]) == (answer.answer, answer.probability)
 
 
 def test_the_help_says_how_to_begin_with_a_dash(team, reader):

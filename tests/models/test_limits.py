@@ -17,7 +17,7 @@ from data import features
 from data.examples import Reading
 from data.synthetic import shapes
 from models.ateam.inputs import MAX_WORDS
-from models.fabir.inputs import MAX_TOKENS
+from models.fabir.documents import WHOLE
 from tests.data.samples import save, save_zip, vqa_texts
 from tests.models.commands import result, tiny, write_squad
 
@@ -69,7 +69,7 @@ def write_passages(path, passages):
 def test_too_long_a_passage(runs, tmp_path):
     dev = write_passages(tmp_path / "dev.json", ["a " * 10**7])
     line = quick_refusal("fabir", "eval", runs / "fabir", "--squad", dev)
-    assert "dev.json: article 1, paragraph 1, question 1: the passage of 'q0' has 20,000,000 characters" in line
+    assert "dev.json: article 1, paragraph 1, question 1: the passage has 20,000,000 characters" in line
 
 
 def test_too_long_a_question(tmp_path):
@@ -112,7 +112,7 @@ def test_too_much_in_a_zip(tmp_path):
 
 
 def test_a_passage_at_the_limit_is_not_padded_into_a_batch(runs, tmp_path):
-    dev = write_passages(tmp_path / "dev.json", ["a b"] * 50 + [" ".join(map(str, range(MAX_TOKENS)))])
+    dev = write_passages(tmp_path / "dev.json", ["a b"] * 50 + [" ".join(map(str, range(WHOLE)))])
     done = capped(600, 60, "fabir", "eval", runs / "fabir", "--squad", dev)
     assert done.returncode == 0 and json.loads(done.stdout)["questions"] == 51, done.stderr
 
@@ -120,7 +120,7 @@ def test_a_passage_at_the_limit_is_not_padded_into_a_batch(runs, tmp_path):
 @pytest.mark.slow
 def test_a_tall_kernel_answers_from_a_passage_at_the_limit(tmp_path, no_pictures):
     result("fabir", *tiny("fabir", tmp_path), "--kernel-height", 3, "--max-steps", 1, "--out", tmp_path / "run")
-    dev = write_passages(tmp_path / "long.json", [" ".join(map(str, range(MAX_TOKENS)))])
+    dev = write_passages(tmp_path / "long.json", [" ".join(map(str, range(WHOLE)))])
     done = capped(600, 60, "fabir", "eval", tmp_path / "run", "--squad", dev)
     assert done.returncode == 0 and json.loads(done.stdout)["questions"] == 1, done.stderr
 

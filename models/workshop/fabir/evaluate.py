@@ -8,14 +8,16 @@ from pathlib import Path
 from data import squad, squad_score
 from data.errors import InputError
 from data.examples import Reading
-from data.files import from_system
+from data.files import expand_home, from_system, read_text
 from data.synthetic import reading as built_in
 from data.writing import check_folder_writable, check_writable, write_output
-from models.fabir.inputs import Inputs, Tokens, check_answerable, words_in
+from models.fabir.documents import MAX_DOCUMENT, best_pieces
+from models.fabir.inputs import Tokens
 from models.trained.reader import Reader
-from models.trained.reader_scores import answer_all, in_pieces, texts, unseen
+from models.trained.reader_scores import texts, unseen
 from models.trained.reader_settings import Settings
 from models.trained.settings import DOWNLOAD, path_or_none
+from models.training import memory
 from models.training.run import Run
 from models.workshop.commands import Result
 from models.workshop.fabir import report
@@ -29,13 +31,15 @@ def ask(arguments: argparse.Namespace) -> Result:
         check_picture_path(arguments.plot)
     # Python 3.11's argparse turns the text "--" into [].
     passage, question = from_system(arguments.passage or ""), from_system(arguments.question or "")
-    asked = [Reading("", passage, question, (), 0)]
-    check_answerable(Tokens(asked), "")  # before the word vectors are read, or downloaded
-    reader = Reader.open(arguments.run, getattr(arguments, "glove", None), only=words_in(asked))
-    answer = reader.ask(question, passage)
+    if arguments.file:
+        passage = read_text(expand_home(arguments.file), megabytes=4 * MAX_DOCUMENT // 10**6)  # 4 bytes a character
+    # The checks come before the word vectors are read, or downloaded.
+    pieces = best_pieces([Reading("", passage, question, (), 0, str(arguments.file or ""))])
+    answer = _open(arguments, pieces).ask_pieces(passage, pieces)
     if arguments.plot:
         draw_reading(answer, arguments.plot, is_own=False)
-    return Result({key: getattr(answer, key) for key in ("answer", "probability", "start", "end")}, str(answer))
+    keys = "answer", "probability", "start", "end", "piece", "piece_start"
+    return Result({key: getattr(answer, key) for key in keys}, str(answer))
 
 
 def command(arguments: argparse.Namespace) -> Result:
@@ -45,15 +49,19 @@ def command(arguments: argparse.Namespace) -> Result:
         check_folder_writable(arguments.report)
     path = _dev_file(arguments)
     # Whichever of the questions and the word vectors needs a download comes last.
-    reader = Reader.open(arguments.run, getattr(arguments, "glove", None)) if path == DOWNLOAD else None
+    reader = _open(arguments) if path == DOWNLOAD else None
     readings = squad.load(path_or_none(path) or squad.download_dev()) if path else built_in.generate()[1]
-    tokens = Tokens(in_pieces(readings))
-    check_answerable(tokens, str(path))
-    reader = reader or Reader.open(arguments.run, getattr(arguments, "glove", None), only=tokens.words())
-    answers = answer_all(reader, Inputs(tokens, reader.lexicon, reader.glove), progress=True)
+    pieces = best_pieces(readings, str(path))
+    reader = reader or _open(arguments, pieces)
+    memory.keep_what_is_freed()
+    answers = reader.answer(pieces, progress=True)
     if arguments.predictions:
         write_output(arguments.predictions, json.dumps(texts(answers)).encode())
     return Result(*report.make(unseen(reader, readings), answers, arguments.report))
+
+
+def _open(arguments: argparse.Namespace, pieces: Tokens | None = None) -> Reader:
+    return Reader.open(arguments.run, getattr(arguments, "glove", None), only=pieces.words() if pieces else None)
 
 
 def _dev_file(arguments: argparse.Namespace) -> str | None:

@@ -26,7 +26,9 @@ def make_parser() -> Parser:
     command = add_command(commands, "ask", evaluate.ask, "answer one question")
     add_run(command, "fabir")
     command.add_argument("question", help="if it starts with a dash, put it last, after --")
-    command.add_argument("--passage", required=True, metavar="TEXT", help="if it starts with a dash, --passage=TEXT")
+    text = command.add_mutually_exclusive_group(required=True)
+    text.add_argument("--passage", metavar="TEXT", help="if it starts with a dash, --passage=TEXT")
+    text.add_argument("--file", type=Path, metavar="FILE", help="a text file, up to a whole book")
     add_settings(command, Settings, only=["glove"])
     command.add_argument("--plot", type=Path, metavar="FILE", help="draw the attention and the answer's distributions")
 

@@ -15,17 +15,12 @@ def draw_reading(answer: Answer, path: Path, is_own: bool = True) -> None:
     passage, question = ([*map(_short, tokens)] for tokens in (answer.passage_tokens, answer.question_tokens))
     question, tokens = question[:_QUESTION_TOKENS], answer._inputs.tokens
     p, one, other = answer._inside
+    titles = [f"Cross-attention in the {which} layer, mean of the heads" for which in ("first", "last")]
+    maps = [(titles[0], question, one), (titles[1], question, other)]
     if isinstance(answer._model, Bidaf):
-        maps = [
-            ("Context-to-query attention: each column sums to 1", question, one),
-            ("Query-to-context attention: it sums to 1 over the passage", ["any word"], other),
-        ]
-    else:
-        maps = [
-            ("Cross-attention in the first layer, mean of the heads", question, one),
-            ("Cross-attention in the last layer, mean of the heads", question, other),
-        ]
-    starts, ends = tokens.offsets(0).T
+        maps[0] = "Context-to-query attention: each column sums to 1", question, one
+        maps[1] = "Query-to-context attention: it sums to 1 over the passage", ["any word"], other
+    starts, ends = tokens.offsets(0).T + answer.piece_start
     first, last = starts.searchsorted(answer.start), ends.searchsorted(answer.end)
     left = max(0, min((first + last - _PASSAGE_TOKENS) // 2, len(passage) - _PASSAGE_TOKENS))
     shown = np.arange(left, min(len(passage), left + _PASSAGE_TOKENS))
@@ -43,9 +38,7 @@ def draw_reading(answer: Answer, path: Path, is_own: bool = True) -> None:
         bars.bar(places + 0.2, p[1, shown], 0.4, label="end")
         bars.axvspan(first - left - 0.5, last - left + 0.5, color="gold", alpha=0.3, zorder=0, label="answer")
         bars.set_xticks(places, [passage[i] for i in shown], rotation=90, fontsize=9)
-        bars.set(
-            ylabel="probability", xlabel=f"tokens {shown[0] + 1} to {shown[-1] + 1} of the passage's {len(passage)}"
-        )
+        bars.set(ylabel="probability", xlabel=f"tokens {shown[0] + 1} to {shown[-1] + 1} of the {len(passage)} read")
         bars.legend(fontsize=9)
         asked = _short(tokens.readings[0].question, 90)
         figure.suptitle(f"{asked}\n{_short(answer.answer, 70)}  ({answer.probability:.0%})")

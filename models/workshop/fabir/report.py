@@ -1,5 +1,6 @@
 """A reader's report: F1 by kind of question and by length of answer, and the errors."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -9,12 +10,11 @@ from typing import Any
 from data import squad_score
 from data.examples import Reading
 from models.fabir.answers import Span, describe
-from models.fabir.inputs import MAX_LENGTH
 from models.trained.reader_scores import texts
 from models.workshop.reports import ERRORS, brief, indented_table, write_errors
 
 _QUESTION_WORD = re.compile(r"\b(?:how (?:many|much)|what|which|who|when|where|why|how)(?=(?:m|se)?\b)")
-_LENGTHS = {1: "1 word", 2: "2 words", 4: "3 or 4 words", 8: "5 to 8 words", MAX_LENGTH: "9 or more"}  # by their most
+_LENGTHS = {1: "1 word", 2: "2 words", 4: "3 or 4 words", 8: "5 to 8 words", math.inf: "9 or more"}  # by their most
 _WORST = 3
 
 
@@ -25,8 +25,7 @@ def kind_of(reading: Reading) -> str:
 
 
 def length_of(reading: Reading) -> str:
-    count = min(len(reading.answers[0].split()), MAX_LENGTH)
-    return next(name for most, name in _LENGTHS.items() if count <= most)
+    return next(name for most, name in _LENGTHS.items() if len(reading.answers[0].split()) <= most)
 
 
 def make(
@@ -36,22 +35,21 @@ def make(
     if not readings:
         return {"questions": 0}, "No score: the run was trained on all of these questions."
     predictions = texts(answers)
-    each = squad_score.score_each(readings, predictions)
-    scores = {r.id: {"exact_match": exact, "f1": 100 * f1} for r, (exact, f1) in zip(readings, each)}
+    scores = dict(zip((r.id for r in readings), squad_score.score_each(readings, predictions)))
     total = squad_score.score(readings, predictions)
 
     def groups(name_of: Callable[[Reading], str], order: Iterable[str] = ()) -> dict[str, dict[str, float]]:
         f1s = defaultdict(list)
         for reading in readings:
-            f1s[name_of(reading)].append(scores[reading.id]["f1"])
+            f1s[name_of(reading)].append(100 * scores[reading.id][1])
         names = [name for name in order if name in f1s] or sorted(f1s, key=lambda name: -len(f1s[name]))
         return {name: {"questions": len(f1s[name]), "f1": sum(f1s[name]) / len(f1s[name])} for name in names}
 
-    wrong = [r for r in readings if not scores[r.id]["exact_match"]]
-    wrong.sort(key=lambda r: (scores[r.id]["f1"], -answers[r.id].probability))
+    wrong = [r for r in readings if not scores[r.id][0]]
+    wrong.sort(key=lambda r: (scores[r.id][1], -answers[r.id].probability))
     errors: list[dict[str, Any]] = [
         {"id": r.id, "question": r.question, "answers": list(dict.fromkeys(r.answers)), "prediction": predictions[r.id]}
-        | {"probability": answers[r.id].probability, "f1": scores[r.id]["f1"]}
+        | {"probability": answers[r.id].probability, "f1": 100 * scores[r.id][1]}
         for r in wrong
     ]
     values: dict[str, Any] = {"by_kind": groups(kind_of), "by_length": groups(length_of, _LENGTHS.values())}
@@ -64,24 +62,14 @@ def make(
         lines += ["", "The worst errors have the lowest F1, and then the highest probability:"]
     for error in values["worst"]:
         wanted, given = brief(error["answers"][0], 50), brief(error["prediction"], 50)
-        lines += [
-            f"   {brief(error['question'], 100)}",
-            f"      {given!r} ({error['probability']:.1%}), not {wanted!r}",
-        ]
+        lines.append(f"   {brief(error['question'], 100)}")
+        lines.append(f"      {given!r} ({error['probability']:.1%}), not {wanted!r}")
     if folder is None:
         return values, "\n".join([*lines, "For a file of all the errors, add --report FOLDER."])
-    rows = [
-        [
-            r.place,
-            r.id,
-            r.question,
-            " | ".join(e["answers"]),
-            e["prediction"],
-            f"{e['probability']:.4f}",
-            round(e["f1"], 1),
-        ]
-        for r, e in zip(wrong, errors)
-    ]
+    rows = []
+    for r, error in zip(wrong, errors):
+        figures = f"{error['probability']:.4f}", round(error["f1"], 1)
+        rows.append([r.place, r.id, r.question, " | ".join(error["answers"]), error["prediction"], *figures])
     write_errors(folder / ERRORS, ["id", "question", "answers", "prediction", "probability", "f1"], rows, is_own)
     lines.append(f"All the errors ({len(errors):,}), the worst first, are in {folder / ERRORS}")
     return values | {"errors": str(folder / ERRORS)}, "\n".join(lines)

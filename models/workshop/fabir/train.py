@@ -4,9 +4,10 @@ import argparse
 from dataclasses import replace
 
 from models import shipped
+from models.fabir.documents import best_pieces
 from models.trained import reader_training
 from models.trained.reader import Reader, load_glove
-from models.trained.reader_scores import answer_all, in_pieces, unseen
+from models.trained.reader_scores import unseen
 from models.trained.reader_settings import Settings
 from models.trained.settings import DOWNLOAD
 from models.training.run import find_resumed
@@ -36,10 +37,10 @@ def command(arguments: argparse.Namespace) -> Result:
     if session.group.rank:
         return Result({}, "")
 
-    inputs = reader.prepare(in_pieces(dev))
-    values, text = report.make(unseen(reader, dev), answer_all(reader, inputs, progress=True), folder, is_own=True)
+    pieces = best_pieces(dev)
+    values, text = report.make(unseen(reader, dev), reader.answer(pieces, progress=True), folder, is_own=True)
     draw_curves(reader.run, lambda check: {"F1": check["f1"], "exact match": check["exact_match"]}, "Validation score")
-    first, shortest = inputs.tokens.readings[0], min(inputs.tokens.readings, key=lambda r: len(r.passage))
+    first, shortest = dev[0], min(pieces.readings, key=lambda r: len(r.passage))
     draw_reading(reader.ask(first.question, first.passage), folder / "attention.png")
     text = (
         f"Validation score of the {settings.keep} checkpoint. {text}\n\n"

@@ -62,7 +62,7 @@ def test_ask_shows_the_span_in_its_passage_and_twice_the_same(trained):
     [
         (["Who?", "--passage", " "], "the passage is empty"),
         (["", "--passage", "a"], "the question is empty"),
-        (["Who?", "--passage", "a " * 4001], "the limit is 4,000"),
+        (["a " * 4001, "--passage", "a"], "the limit is 4,000"),
         (["Who?", "--passage", "a", "--plot", "notes.txt"], "must end in .png"),
     ],
 )

@@ -1,7 +1,6 @@
 """The reader's report, and passages and words that are long."""
 
 import csv
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,9 +10,8 @@ from data.windows import WIDEST
 from models.fabir import recipe
 from models.fabir.answers import Span
 from models.fabir.config import Config
-from models.fabir.inputs import MAX_TOKENS, Inputs, Lexicon, Tokens, training_spans
+from models.fabir.inputs import Inputs, Lexicon, Tokens, training_spans
 from models.fabir.model import Fabir
-from models.trained import reader_scores
 from models.workshop.fabir import report
 
 
@@ -58,20 +56,3 @@ def test_a_long_passage_and_a_long_word_are_trained_on(windows):
     _, start, stop = rows[rows[:, 0] == 0].T
     assert (stop - start).max() == WIDEST and (start <= 1500).all() and (stop > 1500).all() and len(set(start)) > 20
     assert np.isfinite(job.loss(job.batches(39)[0], 0).item())
-
-
-def test_a_passage_past_the_limit_is_answered_in_pieces_that_overlap():
-    def numbers(count):
-        return Reading(str(count), " ".join(map(str, range(count))), "?", ("0",), 0)
-
-    assert reader_scores.in_pieces([numbers(MAX_TOKENS)]) == [numbers(MAX_TOKENS)]
-    pieces = reader_scores.in_pieces([numbers(MAX_TOKENS + 1)])
-    kept = [{*map(int, piece.passage.split())} for piece in pieces]
-    assert max(map(len, kept)) == WIDEST
-    assert all(any({first, first + 50} <= piece for piece in kept) for first in range(MAX_TOKENS - 49))
-    answers = [Span(str(i), 0, 0, 0.9 if i == 4 else 0.1) for i in range(len(pieces))]
-    reader, inputs = (
-        SimpleNamespace(answer=lambda *_: answers),
-        SimpleNamespace(tokens=SimpleNamespace(readings=pieces)),
-    )
-    assert reader_scores.answer_all(reader, inputs) == {"4001": answers[4]}

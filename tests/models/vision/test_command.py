@@ -13,21 +13,22 @@ from data.errors import InputError
 from data.features import load
 from models.vision import encode_picture
 from models.vision.encoder import Encoder
+from models.vision.journal import open_journal
 from models.workshop.ateam import features as command
-from models.workshop.ateam.journal import open_journal
 from tests.models.vision.weights import picture
 
 # os._exit, like kill -9, runs no clean-up of any kind.
 DIE_AT_THE_SIXTH_PICTURE = """
 import argparse, itertools, os
 from data.pictures import Picture
+from models.vision import features
 from models.workshop.ateam import features as command
 count, real = itertools.count(1), Picture.open
 Picture.open = lambda picture: os._exit(9) if next(count) == 6 else real(picture)
-command._COMMIT_EVERY = 2
+features._COMMIT_EVERY = 2
 parser = argparse.ArgumentParser()
 command.add_arguments(parser)
-command.run(parser.parse_args())
+command.command(parser.parse_args())
 """
 
 
@@ -47,7 +48,7 @@ def out(tmp_path):
 def features(images, out, weights):
     parser = argparse.ArgumentParser()
     command.add_arguments(parser)
-    return command.run(parser.parse_args([str(images), "--out", str(out), "--weights", str(weights)]))
+    return command.command(parser.parse_args([str(images), "--out", str(out), "--weights", str(weights)])).values
 
 
 def test_pictures_are_encoded_and_unreadable_ones_named(photos, out, narrow, capsys):
