@@ -20,7 +20,7 @@ FLAGS = {
     "sst": ("trees.zip", [*TEAM, "--sst", ...]),
     "vqa": ("vqa", [*TEAM, "--vqa", ...]),
     "babi-data": ("stories.tar.gz", [*TEAM, "--babi", 1, "--babi-data", ...]),
-    "csv": ("pets.csv", [*TEAM, "--csv", ...]),
+    "csv": ("pets.csv", [*TEAM, "--hide-pictures", "--csv", ...]),
     "features": ("pets.safetensors", [*TEAM, "--csv", "pets.csv", "--features", ...]),
     "image": ("pet.png", ["ateam", "ask", "team", "What is it?", "--image", ...]),
     "squad-train": ("dev.json", ["fabir", "train", *ONE_STEP, "--squad", ..., "dev.json"]),
