@@ -18,7 +18,8 @@ from data.files import from_system
 from lessons.examples.gpt import sample
 from lessons.gpt import checkpoint
 from lessons.gpt.cache import KVCache
-from models.workshop.messages import OneLineParser, explain, say, show
+from models.training.progress import say
+from models.workshop.messages import OneLineParser, explain, show
 from models.workshop.settings import COUNT, number
 
 
