@@ -94,24 +94,28 @@ class Trained:
     def _check_as_built(self, action: str) -> None:
         """A run stores weights and settings, but no code. So any other change to the model would be lost."""
         ours, built = _outline(self.model), _outline(self._build())
-        if changed := [name for name in ours | built if ours.get(name, "absent") != built.get(name, "absent")]:
+        if changed := [name for name in ours | built if ours.get(name) != built.get(name)]:
             remedy = "change only its weights, or train a subclass of the team with --extra"
-            raise InputError(f"{action}: {changed[0]} is not as the settings build it, and would be lost; {remedy}")
+            raise InputError(
+                f"{action}: model.{changed[0]} is not as the settings build it, and would be lost; {remedy}"
+            )
 
 
-def _outline(part: Any, name: str = "model") -> dict[str, Any]:
-    """All of a model but the values of its weights: each attribute's type, shape or value, by name."""
-    if isinstance(part, nn.Tensor | np.ndarray):
-        return {name: (part.shape, part.dtype)}
-    if isinstance(part, nn.Module):
-        unsaved = ("training", "p") if isinstance(part, nn.Dropout) else ("training",)  # training sets these
-        inner: dict = {key: value for key, value in vars(part).items() if key not in unsaved and key[0] != "_"}
-    elif isinstance(part, list | tuple | dict):
-        inner = part if isinstance(part, dict) else dict(enumerate(part))
-    else:  # Two builds make equal numbers and texts, but each makes its own lambdas and other objects.
-        return {name: getattr(part, "__code__", part if isinstance(part, int | float | str | slice) else type(part))}
-    found = {key: value for step, child in inner.items() for key, value in _outline(child, f"{name}.{step}").items()}
-    return {name: type(part), **found}
+def _outline(model: nn.Module) -> dict[str, Any]:
+    """All of a model but the values of its weights: their shapes, and each module's class, hooks and settings."""
+    found: dict[str, Any] = {name: (x.shape, x.dtype) for name, x in model.state_dict().items()}
+    for path, module in model.named_modules():
+        found[path or "__class__"] = type(module), len(getattr(module, "_hooks", ()))
+        for name, value in vars(module).items():
+            if name == "training" or (name == "p" and isinstance(module, nn.Dropout)):  # training sets these
+                continue
+            if isinstance(value, int | float | str):
+                found[f"{path}.{name}".lstrip(".")] = value
+            elif callable(value) and not isinstance(value, nn.Module):  # each build makes its own lambdas
+                found[f"{path}.{name}".lstrip(".")] = [
+                    getattr(value, key, None) for key in ("__qualname__", "__code__")
+                ]
+    return found
 
 
 def read_lexicon(kind: type[L], run: Run) -> L:

@@ -1,9 +1,10 @@
 """The settings of an Attention Team run."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 from pydantic.dataclasses import dataclass
 
 from data.errors import InputError
@@ -25,7 +26,14 @@ TABLE = (*COLUMNS, "sheet", "header")  # those that say how to read a table
 DATA = (*TASKS, *TABLE, "babi_data", "features", "hide_pictures", "only_pictured", "allow_missing_pictures")
 EXTRAS = [name for name in TEAMS if name]
 
-Extra = Annotated[str, Field(pattern=rf"^({'|'.join(EXTRAS)}|[\w.]+:\w+)$")]
+
+def _known_extra(name: str) -> str:
+    if name not in EXTRAS and not re.fullmatch(r"\w[\w.]*:\w+", name):
+        raise ValueError(f"name your own class as my_team:MyTeam, or choose one of {', '.join(EXTRAS)}")
+    return name
+
+
+Extra = Annotated[str, AfterValidator(_known_extra)]
 Babi = Annotated[int, Field(ge=1, le=20)]
 Preset = Literal["default", "fast", "paper", "pictures", "tuned"]
 

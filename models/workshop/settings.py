@@ -32,7 +32,8 @@ def typed(kind: Any, text: str) -> Any:
     try:
         return TypeAdapter(kind).validate_python(text)
     except ValidationError as error:
-        raise argparse.ArgumentTypeError(f"cannot be {text!r:.60}: {error.errors()[0]['msg']}") from None
+        cause = error.errors()[0]["msg"].removeprefix("Value error, ")
+        raise argparse.ArgumentTypeError(f"cannot be {text!r:.60}: {cause}") from None
 
 
 def not_empty(text: str) -> str:

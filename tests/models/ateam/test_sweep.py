@@ -4,10 +4,11 @@ import json
 import time
 from functools import partial
 
+import numpy as np
 import pytest
 from filelock import FileLock
 
-from data import table
+from data import features, table
 from data.synthetic import sentiment, shapes
 from models.trained.team_settings import Settings
 from models.workshop.ateam import sweep, sweep_report
@@ -90,6 +91,15 @@ def test_a_folder_is_kept_to_one_sweep(tmp_path, flags, monkeypatch):
     for content, cause in (('{"version": 3}', "newer"), ("[]", "damaged")):
         (out / "sweep.json").write_text(content)
         assert cause in refusal("ateam", *words)
+
+
+def test_a_sweep_refuses_pictures_that_were_encoded_anew(tmp_path, no_pictures):
+    (tmp_path / "t.csv").write_text("question,answer,image\n" + "".join(f"what,{i % 2},{i}\n" for i in range(10)))
+    words = ["--csv", tmp_path / "t.csv", "--features", tmp_path / "f", "--embed", 2, "--hidden", 2, "--max-steps", 1]
+    for seed, outcome in ((0, result), (0, result), (1, refusal)):
+        features.save(tmp_path / "f", features.Features(list("0123456789"), np.eye(10, 2048, seed), "the same"))
+        said = outcome("ateam", "sweep", *words, "--out", tmp_path / "sweep")
+    assert "other pictures" in said
 
 
 def test_apart_each_task_gets_a_run_that_opens_like_any_other(tmp_path, monkeypatch):

@@ -7,8 +7,12 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -17,7 +21,7 @@ from threadpoolctl import ThreadpoolController
 from models.training import mpi, threads
 from models.training.group import ALONE
 from models.training.state import State
-from tests.models.commands import losses, result, start, tiny
+from tests.models.commands import losses, refusal, result, start, tiny
 
 under_mpi = pytest.mark.skipif(
     not (shutil.which("mpiexec") and importlib.util.find_spec("mpi4py")) and not os.environ.get("REQUIRE_MPI"),
@@ -47,6 +51,23 @@ def test_one_process_is_a_group_without_mpi4py(variables, monkeypatch):
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
     assert mpi.join() == (ALONE, 0)
+
+
+def test_tasks_of_srun_without_mpi_are_refused(monkeypatch, tmp_path):
+    for name, value in {"SLURM_STEP_NUM_TASKS": "8", "SLURM_NTASKS": "8", "SLURM_PROCID": "3"}.items():
+        monkeypatch.setenv(name, value)
+    assert "give srun the option --mpi" in refusal("ateam", "train", "--out", tmp_path / "run")
+    assert not list(tmp_path.iterdir())
+
+
+def test_each_worker_limits_blas_for_itself(monkeypatch):
+    """With MKL or OpenMP, a limit holds only in the thread that sets it."""
+    limited, all_three = set(), threading.Barrier(3, timeout=60)
+    blas = SimpleNamespace(limit=lambda limits: limited.add((threading.get_ident(), limits)) or nullcontext())
+    monkeypatch.setattr(threads, "_blas", lambda: blas)
+    monkeypatch.setattr(threads, "cores", lambda: 3)
+    monkeypatch.setattr(threads, "_POOL", ThreadPoolExecutor(2, initializer=threads._POOL._initializer))
+    assert set(threads.spread(lambda _: (all_three.wait(), (threading.get_ident(), 1))[1], range(3))) == limited
 
 
 def test_the_limits_on_threads_hold_for_a_blas_that_cannot_be_seen(monkeypatch):

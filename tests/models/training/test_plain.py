@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import nn
+from data.errors import InputError
 from data.synthetic import reading, sentiment
 from models.ateam import inputs as team_inputs
 from models.fabir.inputs import Inputs, Tokens, training_spans
@@ -73,6 +74,25 @@ def test_the_two_loops_end_on_the_same_weights_and_scores(tmp_path):
 def test_the_plain_loop_stops_when_the_loss_is_not_finite():
     with pytest.raises(FloatingPointError, match="nan at step 4"):
         plain.train(regression(poisoned_step=3))
+
+
+@pytest.mark.parametrize("step", [3, 39])
+@pytest.mark.parametrize("with_checkpoints", [False, True])
+def test_a_backward_pass_that_gives_nan_is_named_as_the_cause_also_in_the_last_step(step, with_checkpoints, tmp_path):
+    def loss(batch, t):
+        y = sound(batch, t)
+        return nn.record(y.data, (y,), lambda dy: (dy * np.nan,)) if t == step else y
+
+    job = regression()
+    sound, job.loss = job.loss, loss
+    with pytest.raises((FloatingPointError, InputError), match=f"a backward pass .* at step {step + 1}") as stop:
+        loop.train(job, Run(tmp_path, "toy", {}, "", {})) if with_checkpoints else plain.train(job)
+    assert "learning rate" not in str(stop.value)
+
+
+def test_a_last_update_that_overflows_does_not_end_well():
+    with pytest.raises(FloatingPointError, match="is not finite after step 1"), np.errstate(all="ignore"):
+        plain.train(replace(regression(steps=1), rate=lambda *_: 1e39))
 
 
 @both_models

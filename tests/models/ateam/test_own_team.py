@@ -1,0 +1,84 @@
+"""A user's own subclass of the team: the LSTM of docs/architecture.md."""
+
+import re
+import sys
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+
+from data.errors import InputError
+from models import ateam
+from models.ateam.model import AttentionTeam
+from models.ateam.recipe import muon_and_adam
+from tests.models.commands import checkpoints, refusal, result, tiny
+
+pytestmark = pytest.mark.usefixtures("no_pictures")
+PAGE = (Path(__file__).parents[3] / "docs/architecture.md").read_text("utf-8")
+EXTRA = ["--extra", "my_team:MyTeam"]
+
+
+@pytest.fixture(autouse=True)
+def _in_a_students_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    Path("my_team.py").write_text(re.search(r"(?s)# my_team\.py\n(.*?)```", PAGE)[1], "utf-8")
+    yield
+    sys.modules.pop("my_team", None)
+
+
+def test_it_is_trained_resumed_scored_asked_fitted_and_saved():
+    train = [*tiny("ateam", Path()), *EXTRA, "--epochs", 2, "--optimizer", "muon", "--resume", "--out"]
+    trained = result("ateam", *train, "run")
+    assert trained["recurrent_parameters"] == 3 * 4 * 4 * (6 + 4 + 1)
+    result("ateam", *train, "broken", "--max-steps", 2)
+    result("ateam", "train", "--out", "broken", "--resume", *EXTRA)
+    assert checkpoints(Path("broken")) == checkpoints(Path("run"))
+    assert result("ateam", "eval", "run", *EXTRA)["accuracy"] == trained["accuracy"]
+    assert result("ateam", "analyse", "run", *EXTRA)["attention"] == trained["attention"]
+
+    MyTeam = import_module("my_team").MyTeam
+    team = ateam.load("run", extra=MyTeam).fit(["fine", "dull"], ["up", "down"], epochs=1)
+    team.save("saved")
+    assert type(ateam.load("saved", extra=MyTeam).model) is MyTeam
+    assert result("ateam", "ask", "saved", "fine", *EXTRA)["probability"] == team.ask("fine").probability
+    assert result("ateam", "train", "--from", "saved", "--csv", "reviews.csv", *EXTRA, "--epochs", 1)["steps"] > 0
+
+
+def test_only_the_users_own_flag_imports_it():
+    data = [*tiny("ateam", Path())[1:], "--max-steps", 1]
+    result("ateam", "train", *data, *EXTRA, "--out", "run")
+    assert len(result("ateam", "sweep", *data, *EXTRA, "--units", 1, 2, "--out", "sweep")["rows"]) == 2
+    del sys.modules["my_team"]
+    for line in ("ask run good", "eval run", "analyse run", "train --out run --resume", "train --from run"):
+        assert "add --extra my_team:MyTeam" in refusal("ateam", *line.split())
+    assert "add --extra my_team:MyTeam" in refusal("ateam", "sweep", *data, "--out", "sweep")
+    for extra in (None, AttentionTeam):
+        with pytest.raises(InputError, match="extra=MyTeam"):
+            ateam.load("run", extra=extra)
+    assert "my_team" not in sys.modules
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("train --extra absent:MyTeam", "absent.py must be in this folder"),
+        ("train --extra my_team:Absent", "and define Absent"),
+        ("train --extra my_team:Lstm", "must be a subclass of AttentionTeam"),
+        ("train --extra my_team", "my_team:MyTeam"),
+        ("ask pretrained good --extra my_team:MyTeam", "no class of yours"),
+        ("ask pretrained good --extra past", "not trained with --extra past"),
+    ],
+)
+def test_a_mistake_gets_one_line(line, cause):
+    assert cause in refusal("ateam", *line.split())
+
+
+def test_muon_moves_its_matrices_as_it_moves_those_of_a_gru():
+    def moved_by_muon(model):
+        return {name for name, p in model.named_parameters() if p in {*muon_and_adam(model).parts["muon"].parameters}}
+
+    sys.path.append(str(Path.cwd()))
+    assert moved_by_muon(AttentionTeam(5, 2, 4, 3, 1, image_width=8)) == {"W.weight", "gru.w_x", "gru.w_h"}
+    lstm = import_module("my_team").MyTeam(5, 2, 4, 3, 1, image_width=8)
+    assert moved_by_muon(lstm) == {"W.weight", "units.0.from_x.weight", "units.0.from_h.weight"}
