@@ -4,9 +4,10 @@ BM25 is from Robertson and Zaragoza, "The Probabilistic Relevance Framework". Th
 articles of SQuAD's training file.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import cast
 
 import numpy as np
@@ -81,9 +82,10 @@ class Document:
         return scores
 
 
+@lru_cache(100_000)
 def _term(token: str) -> str:
-    """The first five letters, so that "invented" matches "inventor". A number stays whole."""
-    return token.lower()[:5] if token.isalpha() else token.lower()
+    """A rough stem: "died" matches "die", and "invention" matches "inventor". A number stays whole."""
+    return re.sub("(?<=..)(ed|es|ing|e|s)$", "", token.lower())[:6] if token.isalpha() else token.lower()
 
 
 def best_pieces(readings: Sequence[Reading], source: str = "") -> Tokens:

@@ -45,6 +45,7 @@ def test_pieces_are_short_and_hold_every_token_however_long_the_sentences(count,
 def test_a_rare_word_finds_its_piece_in_any_form_and_a_short_passage_is_read_whole():
     start, end, _ = Document(BOOK).best("Who was the DESIGNER?")[0]
     assert FACT in BOOK[start:end] and BOOK[end - 1] == "." and end - start < len(BOOK) / 10
+    assert Document(f"{BOOK} She died.").best("Did she die?")[0][1] > len(BOOK)
     assert [piece.passage for piece in best_pieces([Reading("", " a" * WHOLE, "?", (), 0)]).readings] == [" a" * WHOLE]
 
 
