@@ -1,6 +1,8 @@
 """Against a server of our own on loopback."""
 
 import hashlib
+import subprocess
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -9,7 +11,7 @@ import pytest
 
 from data import download, glove, sst, vqa
 from tests.data import samples
-from tests.data.samples import refused, save, save_zip
+from tests.data.samples import TABLE, refused, save, save_zip
 
 BODY = b"the official file\n" * 1000
 SHA256 = hashlib.sha256(BODY).hexdigest()
@@ -127,3 +129,14 @@ def test_glove_comes_from_its_second_address_when_the_first_fails(server, tmp_pa
     for _ in range(2):
         assert glove.load(glove.download())[0] == ["the", "café", "#", '"']
         assert server.requests == 2
+
+
+def test_training_starts_without_the_libraries_for_downloads_and_workbooks(tmp_path):
+    code = """if True:
+        import sys
+        sys.modules.update(pooch=None, openpyxl=None, pyarrow=None)  # importing them now fails
+        import models.workshop.ateam.parser, models.workshop.fabir.parser
+        from data import table
+        print(len(table.load(sys.argv[1]).train))"""
+    path = save(tmp_path / "a.csv", TABLE)
+    assert subprocess.run([sys.executable, "-c", code, path], capture_output=True, text=True).stdout == "5\n"
