@@ -3,6 +3,7 @@
 from contextlib import contextmanager
 
 import nn
+from models.fabir import position
 
 
 @contextmanager
@@ -27,6 +28,7 @@ def count(workload):
         step()
         with counting() as counted:
             step()
+    position._table.cache_clear()  # a dry run leaves no real values in what it makes
     return counted
 
 

@@ -5,12 +5,15 @@ import tracemalloc
 import numpy as np
 
 import nn
+from models.training import threads
 from nn import backend
 
 
-def use(device):
+def use(device, most_threads):
     nn.use(device)
-    return f"NumPy {np.__version__}" if device == "cpu" else f"CuPy {nn.xp.__version__}"
+    if most_threads:
+        threads.limit(most_threads)
+    return f"NumPy {np.__version__}, {threads.cores()} threads" if device == "cpu" else f"CuPy {nn.xp.__version__}"
 
 
 def forms(workload):

@@ -4,13 +4,16 @@ import os
 from functools import partial
 from itertools import accumulate, cycle
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 
+from models.training.memory import keep_what_is_freed
 from tests.benchmarks import workloads
 from tests.benchmarks.workloads import RATE
 from tests.twins.ateam import TeamPeer
 from tests.twins.fabir import FabirTwin, linear_loss
+from tests.twins.gpt import GptTwin
 
 _device = "cpu"
 FABIR_FORMS = {
@@ -23,12 +26,14 @@ FABIR_FORMS = {
 }
 
 
-def use(device):
+def use(device, most_threads):
     """None if this build of PyTorch cannot use the device."""
     global _device
     if device == "cuda" and not torch.cuda.is_available():
         return None
     _device = device
+    if most_threads:
+        torch.set_num_threads(most_threads)
     torch.backends.cudnn.allow_tf32 = False  # float32 on both sides
     return f"PyTorch {torch.__version__}, {torch.get_num_threads()} threads"
 
@@ -40,6 +45,8 @@ def forms(workload):
             return {"": partial(team, workload)}
         case workloads.Fabir():
             return {name: partial(fabir, workload, **form) for name, form in FABIR_FORMS.items()}
+        case workloads.Gpt():
+            return {"": partial(gpt, workload)}
         case workloads.Gru():
             return {"": partial(gru, workload)}
         case workloads.Attention():
@@ -69,6 +76,7 @@ def peak_bytes(work):
 
 
 def team(workload):
+    keep_what_is_freed()
     twin = TeamPeer(workload.model().state_dict(), workload.DROPOUT, device=_device)
     batches, answers = cycle([twin.prepare(batch) for batch in workload.inputs[0]]), twin.tensor(workload.inputs[1])
     dense = [x for name, x in twin.weights.items() if name != "L.weight"]
@@ -86,6 +94,7 @@ def team(workload):
 
 def fabir(workload, **form):
     """Beside GloVe, the word table has only 52 rows, so its gradient is dense on both sides."""
+    keep_what_is_freed()
     twin = FabirTwin(workload.model().state_dict(), dropout=True, device=_device, **form)
     batch = twin.prepare(workload.inputs.batch)
     starts, ends = twin.tensor(workload.inputs.starts), twin.tensor(workload.inputs.ends)
@@ -95,7 +104,22 @@ def fabir(workload, **form):
     def step():
         optimizer.zero_grad()
         linear_loss(twin(batch), starts, ends, batch.p_mask).backward()
-        torch.nn.utils.clip_grad_norm_(weights, workload.SETTINGS.clip, foreach=True)
+        torch.nn.utils.clip_grad_norm_(weights, workload.CLIP, foreach=True)
+        optimizer.step()
+
+    return step
+
+
+def gpt(workload):
+    keep_what_is_freed()
+    twin = GptTwin(workload.model().state_dict(), workload.heads, _device)
+    (ids, starts), weights = workload.inputs, list(twin.weights.values())
+    optimizer = torch.optim.AdamW(weights, RATE, (0.9, 0.99), weight_decay=0.1, fused=True)
+
+    def step():
+        optimizer.zero_grad()
+        twin.loss(twin.tensor(ids[starts[:, None] + np.arange(workload.context + 1)])).backward()
+        torch.nn.utils.clip_grad_norm_(weights, 1.0, foreach=True)
         optimizer.step()
 
     return step

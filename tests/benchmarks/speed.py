@@ -1,20 +1,25 @@
-"""The tables of times: beside PyTorch, and for ten times the work."""
+"""The tables of times: beside PyTorch, among the readers, and for ten times the work."""
 
 from tests.benchmarks import workloads
 from tests.benchmarks.timing import measure, sides
 
-WORKLOADS = {"ateam": [workloads.Team()], "fabir": [workloads.Fabir()], "ops": workloads.OPS}
-BLOCK_SECONDS = {"ateam": 0.4, "fabir": 0.7, "ops": 0.05}
+WORKLOADS = {
+    "ateam": [workloads.Team()],
+    "fabir": [workloads.Fabir()],
+    "gpt": [workloads.Gpt(), workloads.Gpt(batch=12, context=256, width=192, heads=6, layers=4)],
+    "ops": workloads.OPS,
+}
+BLOCK_SECONDS = {"ateam": 0.4, "fabir": 0.7, "gpt": 0.5, "ops": 0.05}
 SGEMM = {"cpu": 1536, "cuda": 8192}  # the side of its matrices
 
 
-def compare(name, modules, device, rounds, say):
-    """For `ops`, the times at the top are those of all its cases together."""
+def compare(name, modules, device, rounds, say, threads=None):
+    """If there are several cases, the times at the top are those of all together."""
     sgemm = workloads.Sgemm(SGEMM[device])
-    with sides(modules, device) as both:
+    with sides(modules, device, threads or (1 if name == "gpt" else None)) as both:
         libraries = [side.library for side in both]
-        measured = [measure(both, workload, rounds, BLOCK_SECONDS[name]) for workload in WORKLOADS[name]]
-        rate = sgemm.flops / min(min(figures.blocks) for figures in measure(both, sgemm, min(rounds, 2), 0.2))
+        measured = [measure(both, [work] * 2, rounds, BLOCK_SECONDS[name]) for work in WORKLOADS[name]]
+        rate = sgemm.flops / min(min(figures.blocks) for figures in measure(both, [sgemm] * 2, min(rounds, 2), 0.2))
 
     absent = "" if len(libraries) == 2 else f", with no PyTorch on {device} beside it"
     say(f"\n{'; '.join(libraries)}{absent}; sgemm reaches {rate / 1e9:.0f} GFLOP/s")
@@ -42,14 +47,30 @@ def compare(name, modules, device, rounds, say):
     return {key: cases[0][key] and sum(case[key] for case in cases) for key in keys} | about | {"cases": cases}
 
 
-def growth(device, rounds, say):
+def readers(device, rounds, say, threads=None):
+    """FABIR, its ablations and BiDAF take turns, on the batch of the `fabir` benchmark."""
+    names, times = list(workloads.Reader.READERS), []
+    with sides(["ours"] * len(names), device, threads) as each:
+        say(f"\n{each[0].library}; {workloads.Fabir()}")
+        for answering in (False, True):
+            work = [workloads.Reader(name=name, answering=answering) for name in names]
+            times.append([figures.seconds for figures in measure(each, work, rounds, 0.3)])
+    cases = []
+    for name, training, answering in zip(names, *times):
+        weights = sum(p.size for p in workloads.Reader(name=name).model().parameters())
+        say(f"  {name:28}{weights:10,} weights {1e3 * training:7.0f} ms to train {1e3 * answering:6.0f} ms to answer")
+        cases.append({"work": name, "weights": weights, "seconds_per_step": training, "seconds_to_answer": answering})
+    return {"cases": cases}
+
+
+def growth(device, rounds, say, threads=None):
     """Our side alone. The time at the top is that of the five larger jobs together."""
     measured, cases = {}, []
     for grown, pair in workloads.GROWTH.items():
         for workload in pair:
             if workload not in measured:
-                with sides(["ours"], device) as ours:
-                    [measured[workload]] = measure(ours, workload, rounds, 0.3)
+                with sides(["ours"], device, threads) as ours:
+                    [measured[workload]] = measure(ours, [workload], rounds, 0.3)
         small, large = (measured[workload] for workload in pair)
         time, memory = large.seconds / small.seconds, large.peak_bytes / small.peak_bytes
         say(f"\n{grown} × 10 takes {time:.1f} times the time and {memory:.1f} times the memory")

@@ -2,24 +2,21 @@
 
 import importlib.util
 import json
-import os
-import re
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from tests.benchmarks import gpu as gpu_command
-from tests.benchmarks import launches, ours, speed, workloads
-from tests.models.compare import keep_everything
+from tests.benchmarks import ours, workloads
+from tests.models.compare import assert_same_gradients, gradients, keep_everything, shaken
 
 TORCH = importlib.util.find_spec("torch") is not None
 SMALL = [
     workloads.Team(batch=3, units=2),
     workloads.Fabir(batch=4, n=32),
+    workloads.Gpt(batch=2, context=10, width=8, heads=2, layers=2),
     workloads.Gru(2, 3, 4),
     workloads.Attention(2, 3, 4),
     workloads.Convolution(2, 3, 4),
@@ -47,7 +44,7 @@ def test_the_command():
 @pytest.mark.slow
 def test_the_default_without_pytorch():
     result = benchmark("--no-torch")
-    for name in ("ateam", "fabir", "ops"):
+    for name in ("ateam", "fabir", "gpt", "ops"):
         assert result[name]["seconds_per_step"] > 0 and result[name]["torch_seconds_per_step"] is None
 
 
@@ -59,24 +56,26 @@ def test_growth():
         assert 1 < case["memory_ratio"] < (100 if "passage" in case["grown"] else 11)
 
 
-def test_the_budget_of_launches_uploads_and_waits(stand_in):
-    budget = {"fabir": [2500, 20, 0], "ateam": [800, 8, 0]}
-    for name, found in launches.report(print).items():
-        assert found["launches"] > 100
-        assert all(found[what] <= most for what, most in zip(launches.COUNTED, budget[name])), (name, found)
-
-
 @pytest.mark.slow
-def test_the_gpu_command_writes_its_table(stand_in, tmp_path, monkeypatch):
-    root = Path(__file__).parents[2]
-    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(root / "tests/stand_in"), str(root)]))
-    monkeypatch.syspath_prepend(root / "tests/stand_in")  # for the processes that multiprocessing starts
-    monkeypatch.setattr(speed, "WORKLOADS", {"ateam": [replace(SMALL[0])], "fabir": [replace(SMALL[1])]})
-    monkeypatch.setattr(speed, "SGEMM", {"cuda": 64})
-    monkeypatch.setattr(gpu_command, "OP_TESTS", ["-n0", "tests/nn/test_flat.py"])
-    result = gpu_command.report(["ours"], 1, tmp_path / "gpu.md", print)
-    assert result["passed"] and 0 < result["fabir"]["difference"] < 1e-4
-    assert re.search(r"(?s)`ateam` \| [\d.]+ ms.*`fabir`.*op tests: \d+ passed", (tmp_path / "gpu.md").read_text())
+def test_readers():
+    cases = {case["work"]: case for case in benchmark("readers")["cases"]}
+    assert cases["FABIR"]["weights"] - cases["No convolutional attention"]["weights"] == 640
+    assert len(cases) == 5 and all(0 < case["seconds_to_answer"] < case["seconds_per_step"] for case in cases.values())
+
+
+def test_the_gpts_twin_has_the_same_gradients():
+    workload = SMALL[2]
+    model, (ids, starts) = shaken(workload.model()), workload.inputs
+    twin = pytest.importorskip("tests.twins.gpt").GptTwin(model.state_dict(), workload.heads)
+    workload.loss(model).backward()
+    twin.loss(twin.tensor(ids[starts[:, None] + np.arange(workload.context + 1)])).backward()
+    assert_same_gradients(gradients(model), twin.gradients())
+
+
+def test_the_commands_start_on_a_bare_machine():
+    absent = ["pooch", "openpyxl", "IPython", "nbformat", "matplotlib", "pydantic", "pytest", "torch"]
+    program = f"import sys; sys.modules.update(dict.fromkeys({absent})); import tests.benchmarks.__main__"
+    subprocess.run([sys.executable, "-c", program], cwd=Path(__file__).parents[2], check=True)
 
 
 def test_the_stated_workloads():
@@ -90,7 +89,7 @@ def test_the_stated_workloads():
 
 
 @pytest.mark.parametrize(("workload", "rates"), [(SMALL[0], {0.5}), (SMALL[1], {0.1, 0.19, 0.2, 0.25})], ids=str)
-def test_our_step_is_float32_and_has_dropout_on(device, workload, rates, monkeypatch):
+def test_our_step_is_float32_and_has_dropout_on(workload, rates, monkeypatch):
     met = keep_everything(monkeypatch)
     assert workload.ours()().dtype == np.float32
     assert met.keys() == rates

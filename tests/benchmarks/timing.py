@@ -29,26 +29,27 @@ class Figures(NamedTuple):
 class Side:
     """One library's process. `module` is ours or peers."""
 
-    def __init__(self, pool, module, device):
+    def __init__(self, pool, module, device, threads):
         self._pool = pool
-        self.library = self.run(_open, module, device)
+        self.library = self.run(_open, module, device, threads)
 
     def run(self, function, *arguments):
         return self._pool.submit(function, *arguments).result()
 
 
 @contextmanager
-def sides(modules, device):
-    """Those of the libraries that can use the device."""
+def sides(modules, device, threads=None):
+    """Those of the libraries that can use the device. Without `threads`, each has as many as it likes."""
     with ExitStack() as stack:
         context = multiprocessing.get_context("spawn")
-        opened = [Side(stack.enter_context(ProcessPoolExecutor(1, context)), module, device) for module in modules]
+        pools = [stack.enter_context(ProcessPoolExecutor(1, context)) for _ in modules]
+        opened = [Side(pool, module, device, threads) for pool, module in zip(pools, modules)]
         yield [side for side in opened if side.library]
 
 
-def measure(sides, workload, rounds, block_seconds):
-    """Each side's Figures."""
-    prepared = [side.run(_prepare, workload, min(rounds, 3)) for side in sides]
+def measure(sides, workloads, rounds, block_seconds):
+    """Each side's Figures, for its own workload."""
+    prepared = [side.run(_prepare, workload, min(rounds, 3)) for side, workload in zip(sides, workloads)]
     blocks = [[] for _ in sides]
     for _ in range(rounds):
         for side, (_, seconds, _), times in zip(sides, prepared, blocks):
@@ -62,10 +63,10 @@ def measure(sides, workload, rounds, block_seconds):
 _library = _step = None
 
 
-def _open(module, device):
+def _open(module, device, threads):
     global _library
     _library = importlib.import_module(f"tests.benchmarks.{module}")
-    return _library.use(device)
+    return _library.use(device, threads)
 
 
 def _prepare(workload, trials):

@@ -17,11 +17,12 @@ from data.examples import Reading
 from lessons.examples import gpt
 from models.ateam import recipe as team_recipe
 from models.ateam.model import AttentionTeam, Batch
+from models.extras.bidaf import Bidaf
+from models.fabir import model as fabir
 from models.fabir import recipe as fabir_recipe
+from models.fabir.config import Config
 from models.fabir.inputs import Glove, Inputs, Lexicon, Tokens
 from models.fabir.spans import span_loss
-from models.trained.reader import build
-from models.trained.reader_settings import Settings as FabirSettings
 from models.training.step import take_step
 
 RATE = 1e-6  # as much work as any other, but the few batches are not learnt by heart, which would breed subnormals
@@ -95,8 +96,8 @@ class Team:
 class Fabir:
     batch: int = 32
     n: int = 140
-    m, CHARACTERS = 11, 12
-    SETTINGS = FabirSettings(dropout=1.0)
+    m, CHARACTERS, CLIP = 11, 12, 5.0
+    TABLES = 52, 281, 100  # trainable words, characters, and GloVe's width
 
     def __str__(self):
         return f"fabir: batch {self.batch}, {self.n:,} tokens"
@@ -122,10 +123,11 @@ class Fabir:
         starts = rng.integers(self.n - 3, size=self.batch)
         cut = _cut_once(Inputs(tokens, lexicon, glove).batch)
         batch = cut(np.arange(self.batch))
-        return SimpleNamespace(tokens=tokens, lexicon=lexicon, cut=cut, batch=batch, starts=starts, ends=starts + 2)
+        return SimpleNamespace(tokens=tokens, cut=cut, batch=batch, starts=starts, ends=starts + 2)
 
     def model(self):
-        return build(self.SETTINGS, self.inputs.lexicon)
+        nn.manual_seed(0)
+        return fabir.Fabir(*self.TABLES, Config(dropout=1.0))
 
     def loss(self, model):
         batch = self.inputs.batch
@@ -134,7 +136,7 @@ class Fabir:
     def ours(self):
         inputs = SimpleNamespace(tokens=self.inputs.tokens, batch=lambda examples, *_: self.inputs.cut(examples))
         spans = dict(enumerate(zip(self.inputs.starts, self.inputs.ends)))
-        job = fabir_recipe.make_job(self.model(), inputs, spans, None, lr=RATE, warmup=1, epochs=1e6)
+        job = fabir_recipe.make_job(self.model(), inputs, spans, None, lr=RATE, warmup=1, epochs=1e6, clip=self.CLIP)
         return _stepper(job, [np.array([(example, 0, self.n) for example in range(self.batch)])])
 
     @property
@@ -150,6 +152,32 @@ class Fabir:
         selector = n * 9 * (100 * 32 + 32 * 2)
         embedding = self.spellings * (100 * 100 + self.CHARACTERS * 5 * 8 * 100 + 4 * 200 * 200)
         return 6 * (embedding + self.batch * (reduction + 3 * layer(100) + selector))
+
+
+@dataclass(frozen=True)
+class Reader(Fabir):
+    """BiDAF, or FABIR without one of its ideas, on the same batch. Dropout is off, as in training by default."""
+
+    name: str = "FABIR"
+    answering: bool = False
+    READERS = {
+        "FABIR": (fabir.Fabir, Config()),
+        "No convolutional attention": (fabir.Fabir, Config(conv_attention=False)),
+        "No column-wise attention": (fabir.Fabir, Config(column_attention=False)),
+        "No reduction layer": (fabir.Fabir, Config(reduction=False)),
+        "BiDAF": (Bidaf, Config()),
+    }
+
+    def model(self):
+        nn.manual_seed(0)
+        kind, config = self.READERS[self.name]
+        return kind(*self.TABLES, config)
+
+    def ours(self):
+        if not self.answering:
+            return super().ours()
+        model, batch = self.model().eval(), self.inputs.batch
+        return nn.no_grad()(lambda: model(batch).data)
 
 
 @dataclass(frozen=True)

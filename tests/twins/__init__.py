@@ -1,4 +1,4 @@
-"""Both models again, in PyTorch: the oracles of the tests, and the peers of the benchmarks.
+"""Both models and the GPT again, in PyTorch: the oracles of the tests, and the peers of the benchmarks.
 
 They follow the published equations, and share nothing with `models/` but the names of the weights and the batches.
 """
