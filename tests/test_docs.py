@@ -5,7 +5,7 @@ import re
 import shlex
 import shutil
 from functools import partial
-from importlib import import_module
+from importlib import import_module, invalidate_caches
 from pathlib import Path
 
 import pytest
@@ -98,6 +98,7 @@ def readers_folder(tmp_path, monkeypatch, no_pictures, small_encoder):
         raise NeedsDownload
 
     monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
     lines = write_reviews(Path("reviews.csv"), 20).read_text("utf-8").splitlines()
     save_workbook(Path("reviews.xlsx"), Sheet=csv.reader(lines))
     monkeypatch.setattr("pooch.retrieve", no_download)
@@ -105,8 +106,8 @@ def readers_folder(tmp_path, monkeypatch, no_pictures, small_encoder):
     for task in (reading, sentiment, shapes):
         monkeypatch.setattr(task, "generate", partial(task.generate, train=40, validation=10))
     [table] = [code for language, code in BLOCK.findall(text_of("own-data.md")) if language == "csv"]
-    for name in ("pets.csv", "new.csv"):
-        Path(name).write_text(table, "utf-8")
+    Path("pets.csv").write_text(table, "utf-8")
+    Path("new.csv").write_text("question,image\nWhat animal is this?,felix.jpg\n", "utf-8")
     for seed, name in enumerate(["photos/tom.jpg", "photos/garden/rex.jpg", "new/felix.jpg"]):
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         picture(seed).save(name)
@@ -146,6 +147,9 @@ def run_examples(page, text):
     names = {}  # a page's Python blocks build on one another
     for language, code in BLOCK.findall(text):
         if language == "python":
+            if file := re.match(r"# (\w+\.py)\n", code):  # the page tells its reader to save this block
+                Path(file[1]).write_text(code, "utf-8")
+                invalidate_caches()
             exec(compile(code, page, "exec"), names)
         elif language not in ("bat", "powershell"):
             for command in commands_in(code):

@@ -234,7 +234,7 @@ def test_a_save_that_fails_leaves_the_old_file(tmp_path, monkeypatch):
     for state in (nn.Linear(1, 1), {"model": {"w": np.zeros(1)}}, {"name": "text"}):
         with pytest.raises(TypeError, match="save takes"):
             nn.save(state, path)
-    with pytest.raises(FileNotFoundError, match="absent.model'$"):
+    with pytest.raises(FileNotFoundError, match="absent.{1,2}model'$"):
         nn.save({}, tmp_path / "absent" / "model")
     monkeypatch.setattr("os.fsync", full_disk)
     with pytest.raises(OSError, match="No space"):
