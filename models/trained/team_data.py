@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, compress
 from pathlib import Path
 
@@ -33,9 +34,13 @@ class Data:
     sources: dict[str, Task | table.Table]  # by name. A public data set has its official split, and a table none yet
     features: Features | None  # also where they are hidden from the model
 
-    @property
+    @cached_property
     def tables(self) -> dict[str, table.Table]:
         return {name: source for name, source in self.sources.items() if isinstance(source, table.Table)}
+
+    def names(self, settings: Settings) -> list[str]:
+        """The tasks that these settings use."""
+        return [from_system(settings.task)] if settings.task else list(self.sources)
 
     def rows(self, name: str, part: str, splits: Arrays) -> list[Question]:
         source = self.sources[name]
@@ -44,9 +49,7 @@ class Data:
         return list(compress(source.questions, splits[table_digest(source)] == PARTS.index(part)))
 
     def part(self, part: str, settings: Settings, splits: Arrays) -> dict[str, list[Question]]:
-        """One part of each task that these settings use."""
-        names = [from_system(settings.task)] if settings.task else self.sources
-        return {name: self.kept(self.rows(name, part, splits), settings) for name in names}
+        return {name: self.kept(self.rows(name, part, splits), settings) for name in self.names(settings)}
 
     def tasks(self, settings: Settings, splits: Arrays) -> list[Task]:
         train, validation = (self.part(part, settings, splits) for part in PARTS[:2])

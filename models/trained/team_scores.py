@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from itertools import compress
-from typing import Any
+from typing import Any, NamedTuple
 
 from data import table
 from data.errors import InputError
@@ -17,9 +17,14 @@ from models.trained.team import Team, identities
 from models.trained.team_data import Data, fingerprint, load, named_columns, table_digest, table_names
 from models.trained.team_settings import COLUMNS, TASKS, Settings
 from models.training import migration
-from models.training.progress import say
 
 Rows = dict[str, list[Question]]  # by task
+
+
+class Marked(NamedTuple):
+    question: Question
+    answer: str
+    probability: float
 
 
 @dataclass(frozen=True)
@@ -27,31 +32,39 @@ class Scores:
     exam: Exam  # the questions that count
     answers: Answers
     marks: dict[str, Any]
-    tables: dict[str, list[tuple[Question, str, float]]]  # each row that counts, with its answer and probability
+    tables: dict[str, list[Marked]]  # the same again, for the tasks that are tables
     left_out: dict[str, int]  # by task: the rows that do not count, because the team has seen them
-    are_unseen: bool  # False if the team cannot say that of the rows that count
 
 
-def score(team: Team, rows: Rows, data: Data, hide_pictures: bool = False, progress: bool = False) -> Scores:
-    """Score those of these rows that the team has not seen."""
-    kept = unseen(team, rows, data.features)
-    spelled = {table.label_key(answer): answer for answer in reversed(team.lexicon.answers)}
-    known = set(team.lexicon.answers)  # `Positive` is `positive`, unless it knows both
+def score(team: Team, rows: Rows, data: Data, hide_pictures: bool = False, answers: Answers | None = None) -> Scores:
+    """Score those of these rows that have a label and are unseen. Give the `answers` to all rows, if you have them."""
+    labelled = {name: [q for q in rows[name] if q.answer] for name in rows}
+    kept = unseen(team, labelled, data.features)
+    if answers:
+        counting = {id(q) for questions in kept.values() for q in questions}
+        counts = [id(q) in counting for questions in rows.values() for q in questions]
+        answers = Answers(*(x[counts] for x in answers))
     for name in kept.keys() & data.tables.keys():
-        matches = (
-            q.answer if q.answer in known else spelled.get(table.label_key(q.answer), q.answer) for q in kept[name]
-        )
-        kept[name] = [replace(q, answer=answer) for q, answer in zip(kept[name], matches)]
-    exam, answers = take_exam(team, kept, data, hide_pictures, progress)
-    answered = list(zip(exam.questions, (team.lexicon.answers[i] for i in answers.ids), answers.probabilities.tolist()))
-    tables = {name: list(compress(answered, exam.tasks == name)) for name in data.tables if kept.get(name)}
-    left_out = {name: len(rows[name]) - len(kept[name]) for name in rows}
-    return Scores(exam, answers, exam.mark(answers), tables, left_out, team.passed_on().is_complete)
+        kept[name] = _respelled(kept[name], team.lexicon.answers)
+    exam = Exam(kept, team.lexicon, shown(team, data, hide_pictures))
+    answers = answers or team.predict(exam.inputs, progress=True)
+    given = (team.lexicon.answers[i] for i in answers.ids)
+    marked = list(map(Marked, exam.questions, given, answers.probabilities.tolist()))
+    tables = {name: list(compress(marked, exam.tasks == name)) for name in data.tables if kept.get(name)}
+    return Scores(
+        exam, answers, exam.mark(answers), tables, {name: len(labelled[name]) - len(kept[name]) for name in rows}
+    )
 
 
-def take_exam(team: Team, rows: Rows, data: Data, hide_pictures: bool, progress: bool) -> tuple[Exam, Answers]:
-    exam = Exam(rows, team.lexicon, None if hide_pictures or not team.lexicon.encoder else data.features)
-    return exam, team.predict(exam.inputs, progress)
+def shown(team: Team, data: Data, hide_pictures: bool) -> Features | None:
+    return data.features if team.lexicon.encoder and not hide_pictures else None
+
+
+def _respelled(questions: list[Question], known: list[str]) -> list[Question]:
+    """The label `Positive` becomes the team's `positive`, unless the team knows both."""
+    by_key = {table.label_key(answer): answer for answer in reversed(known)}
+    ours = {label: by_key.get(table.label_key(label), label) for label in {q.answer for q in questions} - set(known)}
+    return [replace(q, answer=ours[q.answer]) if q.answer in ours else q for q in questions]
 
 
 def unseen(team: Team, rows: Rows, features: Features | None) -> Rows:
@@ -66,18 +79,19 @@ def load_for(team: Team, chosen: Mapping[str, Any]) -> tuple[Settings, Data]:
     own, folder = team.settings, team.run.folder
     if not team.run.data and not chosen.keys() & TASKS:
         raise InputError(f"{folder}: was trained from Python, and has no data files; name a table with --csv")
-    forgotten = [*COLUMNS, *([*TASKS, "task"] if chosen.keys() & TASKS else [])]
+    forgotten = {*COLUMNS}  # they are tried, but another table need not have them
+    if chosen.keys() & TASKS:
+        forgotten |= {*TASKS, "task"} if "babi" in chosen else {*TASKS, "task", "babi_data"}
+    if "csv" in chosen and table_names(replace(own, csv=chosen["csv"])) != table_names(own):
+        forgotten |= {"sheet", "header"}
     settings = replace(own, **{name: getattr(Settings, name) for name in forgotten} | dict(chosen))
-    forgotten = ["babi_data"] * (not settings.babi) + ["sheet", "header"] * (table_names(settings) != table_names(own))
-    settings = replace(settings, **{name: getattr(Settings, name) for name in forgotten if name not in chosen})
     settings.check_recorded(folder, skip=chosen)
     if "features" in chosen and not (team.lexicon.encoder or own.features):
         raise InputError(f"--features: {folder} was trained on no pictures")
-    if own.old_rules and own.csv and settings.csv:
+    if own.old_rules and settings.csv:  # Those rules hold only if these are its own tables.
         with suppress(InputError):
-            if _recover_split(team, data := load(settings, named_columns(own))):
+            if own.csv and _recover_split(team, data := load(settings, named_columns(own))):
                 return settings, data
-    if own.old_rules and settings.csv:  # The old rules were only for its own tables.
         settings = replace(settings, old_rules=None, allow_missing_pictures=chosen.get("allow_missing_pictures", False))
     return settings, load(settings, named_columns(own))
 
@@ -85,7 +99,7 @@ def load_for(team: Team, chosen: Mapping[str, Any]) -> tuple[Settings, Data]:
 def _recover_split(team: Team, data: Data) -> bool:
     """An old run has only a digest of its examples. If these are those, give it their split and its training rows."""
     splits = data.split(team.settings, team.seen)
-    if team.settings.task and team.settings.task not in data.sources:
+    if not set(data.names(team.settings)) <= data.sources.keys():
         return False
     tasks = data.tasks(team.settings, splits)
     if fingerprint(tasks, data.shown(team.settings, tasks)) != team.run.data:
@@ -103,24 +117,16 @@ def is_own(team: Team, one: table.Table) -> bool:
 def held_out(team: Team, settings: Settings, data: Data, part: str | None = None) -> Rows:
     """The rows to score: a part of public data or of the run's own table, and by default all of any other."""
     rows = {}
-    for name in data.sources:
-        if settings.task not in (None, name):
-            continue
-        if name not in data.tables or is_own(team, data.tables[name]):
+    for name in data.names(settings):
+        one = data.tables.get(name)
+        if one is None or is_own(team, one):
             rows[name] = data.rows(name, part or "validation", team.seen.splits)
+        elif any(q.answer for q in one.questions):
+            rows[name] = getattr(table.task(one), part) if part else one.questions
         else:
-            rows[name] = getattr(table.task(data.tables[name]), part) if part else answered(data.tables[name])
-            if not (part or rows[name]):
-                remedy = "name their column with --label-column, or add --predictions OUT to label it"
-                raise InputError(f"{data.tables[name].path}: has no answers to score against; {remedy}")
+            remedy = "name their column with --label-column, or add --predictions OUT to label it"
+            raise InputError(f"{one.path}: has no answers to score against; {remedy}")
     return {name: kept for name in rows if (kept := data.kept(rows[name], settings))}
-
-
-def answered(one: table.Table) -> list[Question]:
-    rows, empty = [q for q in one.questions if q.answer], [q for q in one.questions if not q.answer]
-    if rows and empty:
-        say(f"{empty[0].place}: has no answer, and is not scored ({len(empty):,} such rows in all).")
-    return rows
 
 
 def summarise(labels: Sequence[str], answers: Sequence[str]) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from models.trained.team import Team, build
 from models.trained.team_data import Data, fingerprint
 from models.trained.team_scores import unseen
 from models.trained.team_settings import Settings
-from models.training import threads
+from models.training import migration, threads
 
 
 def train(
@@ -48,6 +48,8 @@ def train(
         if not resumed:
             _set_first_weights(team, inputs, parents)
     team.seen = replace(seen, splits=splits)
+    if settings.old_rules:  # It gets a full record now, unless it started from another run.
+        team.seen = replace(team.seen, is_complete=not migration.has_ancestors(asdict(settings)))
     own = [q for task in tasks if task.name in data.tables for q in task.train + choosing.get(task.name, [])]
     team.note_as_seen(own, data.features)
 
@@ -67,14 +69,13 @@ def _check_sizes(
     """Only a team that has already seen the rows of a table may go without holding any out."""
     if data.shown(settings, tasks) and not any(q.image for task in tasks for q in task.train):
         raise InputError("--features: no question names a picture; call that column image, or give --image-column NAME")
+    needs_choosing = data.tables if settings.uses_scores() and not settings.old_rules else {}
     for task in tasks:
-        needs_choosing = task.name in data.tables and settings.uses_scores() and not settings.old_rules
-        if (
-            not task.train
-            or not (task.validation or may_hold_none_out)
-            or (needs_choosing and task.name not in choosing)
-        ):
-            kind = "rows with a picture in --features" if settings.only_pictured else "texts or pictures"
+        lacks_choosing = task.name in needs_choosing and task.name not in choosing
+        if not task.train or not (task.validation or may_hold_none_out) or lacks_choosing:
+            kind = (
+                "rows with a picture in --features" if settings.only_pictured else "texts, or pictures in --features,"
+            )
             raise InputError(f"{task.name}: has too few different {kind} to train on some and hold others out")
 
 
@@ -106,7 +107,7 @@ def _introduce(
     team: Team, tasks: list[Task], choosing: dict[str, list[Question]], data: Data, inputs: Inputs, missing: int
 ) -> list[str]:
     settings, lexicon = team.settings, team.lexicon
-    lines = ["No data flag was given, so this trains on the built-in generated tasks."] * settings.is_built_in()
+    lines = ["No data flag was given, so this trains on the built-in tasks."] if settings.is_built_in() else []
     for task in tasks:
         lines.append(f"{task.name}: {len(task.train):,} to train on, {len(task.validation):,} to validate on")
         if task.name in choosing:
@@ -128,7 +129,6 @@ def _about_table(table: Table) -> list[str]:
     lines = ["  " + ", ".join(f"{role} in {table.header[i].strip()!r}" for role, i in table.columns.items())]
     counts = Counter(q.answer for q in table.questions)
     if single := [q for q in table.questions if counts[q.answer] == 1]:
-        lines.append(
-            f"  {single[0].place}: no other row has the label {single[0].answer[:40]!r} ({len(single):,} such rows)."
-        )
+        place, label = single[0].place, single[0].answer[:40]
+        lines.append(f"  {place}: no other row has the label {label!r} ({len(single):,} such rows).")
     return lines

@@ -28,16 +28,14 @@ from models.workshop.settings import given
 
 def own_class(arguments: argparse.Namespace) -> type | None:
     """Import the class that `--extra my_team:MyTeam` names. Only this flag makes a command run a user's code."""
-    module, colon, name = getattr(arguments, "extra", "").partition(":")
+    module, colon, name = getattr(arguments, "extra", "").replace(".py:", ":").partition(":")
     if not colon:
         return None
     sys.path.append(str(Path.cwd()))
     try:
-        return vars(importlib.import_module(module.removesuffix(".py")))[name]
+        return vars(importlib.import_module(module))[name]
     except (ModuleNotFoundError, KeyError) as error:
-        raise InputError(
-            f"--extra {module}:{name}: {module}.py must be in this folder and define {name} ({error})"
-        ) from None
+        raise InputError(f"--extra: {module}.py must be in this folder and define {name} ({error})") from None
 
 
 def open_team(arguments: argparse.Namespace) -> Team:
@@ -49,10 +47,8 @@ def open_team(arguments: argparse.Namespace) -> Team:
 
 def own_folder(team: Team) -> Path | None:
     """The run's folder, unless it is read-only or inside the package."""
-    folder = team.run.folder
-    return (
-        folder if os.access(folder, os.W_OK) and not folder.resolve().is_relative_to(shipped.FOLDER.resolve()) else None
-    )
+    is_shipped = team.run.folder.resolve().is_relative_to(shipped.FOLDER.resolve())
+    return team.run.folder if os.access(team.run.folder, os.W_OK) and not is_shipped else None
 
 
 def ask(arguments: argparse.Namespace) -> Result:
@@ -89,17 +85,20 @@ def score_as_asked(team: Team, arguments: argparse.Namespace, will_quote: bool =
     rows = team_scores.held_out(team, settings, data, arguments.split)
     if not rows:
         raise InputError(f"--split {arguments.split or 'validation'}: none of these tasks has such rows to score")
-    _check_pictures(team, settings, data, rows)
-    scores = team_scores.score(team, rows, data, settings.hide_pictures, progress=True)
+    _check_rows(team, settings, data, rows)
+    scores = team_scores.score(team, rows, data, settings.hide_pictures)
     if not scores.exam.questions:
         raise InputError(f"no score: {team.run.folder} was trained on all of these rows; give it others with --csv")
     return scores, not changed
 
 
-def _check_pictures(team: Team, settings: Settings, data: Data, rows: Rows) -> None:
-    Inputs([], team.lexicon, data.features if team.lexicon.encoder else None)  # only to see that they fit the run
-    if team.lexicon.encoder and (missing := data.check_pictures([q for some in rows.values() for q in some], settings)):
+def _check_rows(team: Team, settings: Settings, data: Data, rows: Rows) -> None:
+    questions = [q for some in rows.values() for q in some]
+    Inputs([], team.lexicon, team_scores.shown(team, data, False))  # only to see that they fit the run
+    if team.lexicon.encoder and (missing := data.check_pictures(questions, settings)):
         say(f"{missing:,} questions have no picture, and get the zero vector.")
+    if 0 < len(empty := [q for q in questions if not q.answer]) < len(questions):
+        say(f"{empty[0].place}: has no answer, and is not scored ({len(empty):,} such rows in all).")
 
 
 def _report(team: Team, scores: Scores, arguments: argparse.Namespace, may_quote: bool) -> tuple[dict[str, Any], str]:
@@ -119,13 +118,14 @@ def _label(team: Team, arguments: argparse.Namespace) -> Result:
     table.check_predictions_path(Path(flags["csv"][0]), out)
     settings, data = team_scores.load_for(team, flags | {"only_pictured": False})
     [(name, rows)] = data.tables.items()
-    _check_pictures(team, settings, data, {name: rows.questions})
-    _, answers = team_scores.take_exam(team, {name: rows.questions}, data, settings.hide_pictures, progress=True)
+    _check_rows(team, settings, data, {name: rows.questions})
+    pictures = team_scores.shown(team, data, settings.hide_pictures)
+    answers = team.predict(Inputs(rows.questions, team.lexicon, pictures), progress=True)
     was_seen = team.seen.among(identities(rows.questions, data.features))
     table.write_predictions(rows, [team.lexicon.answers[i] for i in answers.ids], answers.probabilities, out, was_seen)
     text = f"Labelled {len(was_seen):,} rows into {out}."
     if any(was_seen):
         text += f" Its column trained_on marks the {sum(was_seen):,} that the run was trained on."
-    scores = team_scores.score(team, {name: team_scores.answered(rows)}, data, settings.hide_pictures, progress=True)
+    scores = team_scores.score(team, {name: rows.questions}, data, settings.hide_pictures, answers)
     values, more = _report(team, scores, arguments, may_quote=True)
     return Result(values | {"rows": len(was_seen), "predictions": str(out)}, f"{text}\n{more}".strip())

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from data.examples import Question
 from models.trained.seen import UNKNOWN
 from models.trained.team import Team
-from models.trained.team_scores import Scores, summarise
+from models.trained.team_scores import Marked, Scores, summarise
 from models.workshop.ateam.plots import draw_confusion
 from models.workshop.reports import ERRORS, brief, indented_table, write_errors
 
@@ -18,50 +17,40 @@ _SHOWN = 12  # classes in the terminal and in the picture. The JSON has all of t
 
 def make(team: Team, scores: Scores, title: str, folder: Path | None, prefix: str | None) -> tuple[dict[str, Any], str]:
     """The values for --json, and the text. A table's files go into `folder`. With a `prefix` they are the run's own."""
-    lines = [f"{title}:"] * bool(scores.exam.questions) + [
-        _line(task, scores.marks) for task in scores.marks["accuracy"]
-    ]
+    lines = [f"{title}:"] if scores.exam.questions else []
+    lines += [_line(task, scores.marks) for task in scores.marks["accuracy"]]
     for name, count in scores.left_out.items():
-        lines += [f"{count:,} rows of {name} are not scored: the run was trained on them."] * bool(count)
+        if count:
+            lines.append(f"{count:,} rows of {name} are not scored: the run was trained on them.")
     if not scores.tables:
         return scores.marks, "\n".join(lines)
     tables = {}
     for name, rows in scores.tables.items():
-        tables[name] = summarise([q.answer for q, _, _ in rows], [answer for _, answer, _ in rows])
+        tables[name] = summarise([row.question.answer for row in rows], [row.answer for row in rows])
         tables[name]["trained_rows_left_out"] = scores.left_out[name]
-        tables[name]["trained_rows_scored"] = 0 if scores.are_unseen else None
+        tables[name]["trained_rows_scored"] = 0 if team.passed_on().is_complete else None
         lines += ["", *_describe(name, tables[name]), *_about_labels(team, rows)]
     if team.settings.chose_on_held_out_rows():
-        lines.append(
-            "The run's own validation rows also chose its checkpoint, so a score on them is a little too high."
-        )
+        lines.append("The run's own validation rows also chose its checkpoint, so their score is a little too high.")
     if not team.seen.is_complete:
         lines.append(UNKNOWN)
     if team.settings.sst or team.settings.vqa:
-        lines.append(
-            "Rows that were copied from the run's SST or VQA data are not recognised, and would raise the score."
-        )
+        lines.append("Rows that were copied from SST or VQA are not recognised, and would raise the score.")
+    values = scores.marks | {"tables": tables}
     if folder is None:
-        return scores.marks | {"tables": tables}, "\n".join(
-            [*lines, "For the errors and a confusion matrix, add --report FOLDER."]
-        )
+        return values, "\n".join([*lines, "For the errors and a confusion matrix, add --report FOLDER."])
 
     errors, picture = folder / f"{prefix or ''}{ERRORS}", folder / f"{prefix or ''}confusion.png"
-    wrong = sorted(
-        (row for rows in scores.tables.values() for row in rows if row[0].answer != row[1]), key=lambda row: -row[2]
-    )
-    header = ["text", "label", "prediction", "probability", *["image"] * any(q.image for q, _, _ in wrong)]
-    cells = [
-        [q.place, q.text, q.answer, answer, f"{p:.4f}", q.image or ""][: len(header) + 1] for q, answer, p in wrong
-    ]
-    write_errors(errors, header, cells, is_own=prefix is not None)
+    wrong = [row for rows in scores.tables.values() for row in rows if row.answer != row.question.answer]
+    wrong.sort(key=lambda row: -row.probability)
+    header = ["text", "label", "prediction", "probability", *(["image"] if any(q.image for q, _, _ in wrong) else [])]
+    cells = [[q.place, q.text, q.answer, answer, f"{p:.4f}", q.image or ""] for q, answer, p in wrong]
+    write_errors(errors, header, [row[: len(header) + 1] for row in cells], is_own=prefix is not None)
     matrices = {name: confusion(rows, list(tables[name]["classes"])) for name, rows in scores.tables.items()}
     draw_confusion(matrices, picture, is_own=prefix is not None)
-    lines += [
-        f"The errors ({len(wrong):,}), the most confident first, are in {errors}",
-        f"The confusion matrix is {picture}",
-    ]
-    return scores.marks | {"tables": tables, "errors": str(errors), "confusion": str(picture)}, "\n".join(lines)
+    lines.append(f"The errors ({len(wrong):,}), the most confident first, are in {errors}")
+    lines.append(f"The confusion matrix is {picture}")
+    return values | {"errors": str(errors), "confusion": str(picture)}, "\n".join(lines)
 
 
 def _line(task: str, marks: Mapping[str, Any]) -> str:
@@ -87,14 +76,16 @@ def _describe(name: str, summary: Mapping[str, Any]) -> list[str]:
     for label, scores in list(summary["classes"].items())[:_SHOWN]:
         percent = ["-" if scores[key] is None else f"{scores[key]:.1f}" for key in ("recall", "precision", "f1")]
         cells.append([brief(label, 30), f"{scores['rows']:,}", *percent])
-    more = len(summary["classes"]) - _SHOWN
-    return lines + indented_table(cells) + [f"   and {more:,} rarer labels, which --json lists"] * (more > 0)
+    lines += indented_table(cells)
+    if (more := len(summary["classes"]) - _SHOWN) > 0:
+        lines.append(f"   and {more:,} rarer labels, which --json lists")
+    return lines
 
 
-def _about_labels(team: Team, rows: Sequence[tuple[Question, str, float]]) -> list[str]:
+def _about_labels(team: Team, rows: Sequence[Marked]) -> list[str]:
     """Labels that the team does not use, such as 0 and 1, would otherwise look like a poor model."""
     known, given = set(team.lexicon.answers), {answer for _, answer, _ in rows}
-    unknown = [row for row in rows if row[0].answer not in known]
+    unknown = [row for row in rows if row.question.answer not in known]
     if not (odd := unknown if any(q.answer in given for q, _, _ in rows) else rows):
         return []
     q, answer, _ = odd[0]
@@ -102,7 +93,7 @@ def _about_labels(team: Team, rows: Sequence[tuple[Question, str, float]]) -> li
     return [f"{len(odd):,} rows have a label that the run never gave: {example}. Rename it, or use train --from."]
 
 
-def confusion(rows: Sequence[tuple[Question, str, float]], classes: list[str]) -> tuple[list[str], np.ndarray]:
+def confusion(rows: Sequence[Marked], classes: list[str]) -> tuple[list[str], np.ndarray]:
     """The names of the classes, and counts[label, answer]. The rarest classes share the last row and column."""
     shown = classes if len(classes) <= _SHOWN else classes[: _SHOWN - 1]
     shown = sorted(shown, key=lambda name: name.zfill(20) if name.isdigit() else name)  # stars in their order

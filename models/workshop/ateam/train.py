@@ -7,10 +7,10 @@ from data.errors import InputError
 from models import shipped
 from models.trained import team_data, team_scores, team_training
 from models.trained.base import Session
-from models.trained.settings import DOWNLOAD, flag
+from models.trained.settings import DOWNLOAD
 from models.trained.team import Team, check_extra
 from models.trained.team_data import Data
-from models.trained.team_settings import TABLE, Settings
+from models.trained.team_settings import Settings
 from models.training.run import find_resumed
 from models.workshop.ateam import report
 from models.workshop.ateam.evaluate import own_class
@@ -20,7 +20,7 @@ from models.workshop.messages import command_line
 from models.workshop.plots import draw_curves
 from models.workshop.settings import choose
 
-SMALL_TABLE = 1000  # rows
+FEW_ROWS = 1000
 
 
 def command(arguments: argparse.Namespace) -> Result:
@@ -54,25 +54,12 @@ def train(settings: Settings, data: Data, session: Session, parents: list[Team],
     if scores.exam.questions:
         draw_attention(scores.marks["attention"], folder / "attention.png")
     else:
-        text += "\nThere is no score: no row is left that the run, or the run that it started from, has not seen."
-    if settings.csv and len(tasks) == len(settings.csv) and not (parents or extra):
-        text += _advise(settings, sum(len(task.train) for task in tasks))
+        text += "\nThere is no score: no row is left that the run has not seen."
+    if not (settings.is_built_in() or settings.start_from) and sum(len(task.train) for task in tasks) < FEW_ROWS:
+        text += "\nThere are few rows to train on. For English text, a new run with --from pretrained may do better."
     sample = min((q.text for q in (scores.exam.questions or tasks[0].train)[:50]), key=lambda text: abs(len(text) - 40))
     ask = command_line("ateam", "ask", folder, sample, *(["--extra", settings.extra] if extra else []))
     values = values | {"parameters": team.count_weights(), "recurrent_parameters": team_training.count_recurrent(team)}
     values["questions"] = {task: int((scores.exam.tasks == task).sum()) for task in values["accuracy"]}
     values |= {"run": str(folder), "steps": metrics["steps"], "seconds": metrics["seconds"]}
     return Result(values, f"{text}\n\nThe run and its pictures are in {folder}. Next, try:\n  {ask}".lstrip())
-
-
-def _advise(settings: Settings, rows: int) -> str:
-    words = [word for path in settings.csv for word in ("--csv", path)]
-    for name in filter(
-        settings.is_set, (*TABLE, "features", "only_pictured", "allow_missing_pictures", "task", "seed")
-    ):
-        value = getattr(settings, name)
-        words += [flag(name)] if value is True else ["--no-header"] if value is False else [flag(name), value]
-    advice = (
-        f"\nWith {rows:,} training rows, the table is small. For English text, starting from a trained team may help:"
-    )
-    return f"{advice}\n  {command_line('ateam', 'train', '--from', 'pretrained', *words)}" * (rows < SMALL_TABLE)
