@@ -55,13 +55,8 @@ def _located(reading: Reading) -> Reading:
         return reading
     units = [("utf-16-le", 2), ("utf-8", 1), ("utf-32-le", 4)]
     places = [len(passage.encode(code, "replace")[: size * start].decode(code, "ignore")) for code, size in units]
-    near = (
-        place + sign * shift
-        for shift in range(NEAR + 1)
-        for place in places
-        if place < len(passage)
-        for sign in (-1, 1)
-    )
+    shifts = sorted(range(-NEAR, NEAR + 1), key=abs)
+    near = (place + shift for shift in shifts for place in places if place < len(passage))
     return replace(reading, answer_start=next((i for i in near if i >= 0 and passage.startswith(answer, i)), start))
 
 

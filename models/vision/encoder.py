@@ -31,13 +31,10 @@ class _Network:
     std: tuple[float, float, float]
 
 
+_IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 NETWORKS = {
-    "resnet50": _Network(
-        resnet50, "timm/resnet50.a1_in1k", 53, 1e-5, 224, (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-    ),
-    "inception_v3": _Network(
-        inception_v3, "timm/inception_v3.tv_in1k", 94, 1e-3, 299, (0.5, 0.5, 0.5), (0.5, 0.5, 0.5)
-    ),
+    "resnet50": _Network(resnet50, "timm/resnet50.a1_in1k", 53, 1e-5, 224, *_IMAGENET),
+    "inception_v3": _Network(inception_v3, "timm/inception_v3.tv_in1k", 94, 1e-3, 299, (0.5,) * 3, (0.5,) * 3),
 }
 
 

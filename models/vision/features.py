@@ -55,13 +55,8 @@ def encode_all(sources: list[Path], out: Path, network: str, weights: Path | Non
             save(out, Features(list(checksums), vectors, encode.identity, list(checksums.values()), folders=folders))
     if not checksums:
         raise InputError(f"{out}: not written, since none of the pictures could be read")
-    return {
-        "out": str(out),
-        "encoder": encode.identity,
-        "pictures": len(checksums),
-        "encoded": encoded,
-        "skipped": skipped,
-    }
+    counts = {"pictures": len(checksums), "encoded": encoded, "skipped": skipped}
+    return {"out": str(out), "encoder": encode.identity, **counts}
 
 
 def _check_replaceable(out: Path, network: str, pictures: list[Picture]) -> str:
@@ -69,16 +64,13 @@ def _check_replaceable(out: Path, network: str, pictures: list[Picture]) -> str:
     try:
         old = load(out)
     except InputError as error:
-        raise InputError(
-            f"--out {out} exists and is left alone: {'it is a folder' if out.is_dir() else error}"
-        ) from None
+        cause = "it is a folder" if out.is_dir() else error
+        raise InputError(f"--out {out} exists and is left alone: {cause}") from None
     if old.encoder.partition(":")[0] != network:
         raise _other_encoder(out, old.encoder, network)
     if lost := set(old.names) - {picture.name for picture in pictures}:
-        raise InputError(
-            f"--out {out} would lose {len(lost)} of its pictures, such as {min(lost)!r};"
-            " name those too, or choose another file"
-        )
+        cause = f"would lose {len(lost)} of its pictures, such as {min(lost)!r}"
+        raise InputError(f"--out {out} {cause}; name those too, or choose another file")
     return old.encoder
 
 
