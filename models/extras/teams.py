@@ -2,6 +2,7 @@
 
 from models.ateam.model import AttentionTeam
 from models.extras.convolution import ConvolutionUnits
+from models.extras.gate import GatedPicture
 from models.extras.hard import BestUnit, SampledUnit
 from models.extras.interaction import InteractingScore
 from models.extras.own_embeddings import OwnEmbeddings
@@ -21,4 +22,5 @@ TEAMS: dict[str | None, type[AttentionTeam]] = {
     "convolution": ConvolutionUnits,
     "pretrained": PretrainedUnits,
     "cnn": PixelTeam,
+    "gate": GatedPicture,
 }

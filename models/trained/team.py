@@ -119,6 +119,8 @@ class Team(Trained):
     def continued(self, settings: Settings, questions: list[Question], features: Features | None = None) -> "Team":
         """A copy that is ready for fine-tuning on these questions: it has their new words, and only their answers."""
         lexicon = self.lexicon.extended(Lexicon.learn(questions, features, **settings.arguments_for(Lexicon.learn)))
+        if settings.freeze:
+            lexicon = replace(lexicon, words=self.lexicon.words, answers=self.lexicon.answers)
         if len(lexicon.answers) < 2:
             raise InputError("fine-tuning needs two different answers or more, because the team will give only those")
         given = self.predict(Inputs(questions, self.lexicon, features if self.lexicon.encoder else None)).ids
@@ -129,9 +131,11 @@ class Team(Trained):
         for name in weights:
             if name.endswith("L.weight"):  # row 0 is the unknown word
                 weights[name] = extend_rows(earlier[name], len(lexicon.words) + 1, like=0)
-            elif name.startswith("output."):
+            elif name.startswith("output.") and not settings.freeze:
                 weights[name] = recipe.rename_answers(earlier[name], given, wanted, known)
         self._load_into(model, weights)
+        for name, weight in model.named_parameters() if settings.freeze else ():
+            weight.requires_grad = name.startswith(("W_I.", "W_g."))
         return Team(model, settings, lexicon, self.run, self.passed_on(), self.extra)
 
     def job(self, inputs: Inputs, evaluate: Callable[[], plain.Check]) -> plain.Job:

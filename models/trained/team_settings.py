@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field
@@ -72,6 +73,7 @@ class Settings(ModelSettings):
     glove: str | None = setting(None, "start the word vectors from GloVe", "FILE", path="start", nargs="?")
     extra: Extra | None = setting(None, f"your own subclass, as my_team:MyTeam, or one of {', '.join(EXTRAS)}", "TEAM")
     units_from: Sequence[str] = setting((), "for --extra pretrained: one-unit runs", "RUN", path="start", nargs="+")
+    freeze: bool = setting(False, "with --from: keep that team as it is, and train only how it sees a picture")
 
     epochs: Epochs = setting(8, "passes over the data", may_change=True)
     batch_size: Count | None = setting(None, "default: from 8 to 256, by the size of the data", "N")
@@ -89,6 +91,11 @@ class Settings(ModelSettings):
         preset = chosen.get("preset", "pictures" if chosen.get("features") else "default")
         defaults = {"keep": "last", "decay": "linear"} if chosen.get("csv") else {}
         return cls(**{**defaults, **PRESETS.get(preset, {}), "preset": preset, **chosen})
+
+    def for_fine_tuning(self, chosen: Mapping[str, Any]) -> Self:
+        """A plain team that has never seen a picture may be given the gate."""
+        gains_gate = chosen.get("extra") == "gate" and not (self.extra or self.features or self.is_built_in())
+        return ModelSettings.for_fine_tuning(replace(self, extra="gate") if gains_gate else self, chosen)
 
     def check(self) -> None:
         """Refuse settings that cannot work. The limits are far above the paper's largest, of 12 million weights."""
@@ -108,6 +115,8 @@ class Settings(ModelSettings):
             raise InputError(f"--extra {extra}: --units {N} needs --units-from with {N} runs, one for each unit")
         if extra != "pretrained" and self.units_from:
             raise InputError("--units-from needs --extra pretrained")
+        if self.freeze and not (self.start_from and self.features and not self.hide_pictures):
+            raise InputError("--freeze trains only the weights that read a picture: it needs --from and --features")
         if extra == "cnn" and not self.is_built_in():
             raise InputError("--extra cnn reads only the built-in shapes: leave out the data flags, or use --features")
         if extra == "cnn" and (self.hide_pictures or self.task == "sentiment"):

@@ -41,6 +41,8 @@ def train(
     if settings.start_from:
         team = (resumed or parents[0]).continued(settings, questions, features)
         inputs = Inputs(questions, team.lexicon, features)
+        if (inputs.answers < 0).all():
+            raise InputError("--freeze keeps the team's answers, and these questions have none of them")
     else:
         lexicon = Lexicon.learn(questions, features, **settings.arguments_for(Lexicon.learn))
         team = Team(build(settings, lexicon, extra), settings, lexicon, extra=extra)
@@ -119,7 +121,7 @@ def _introduce(
     elif missing:
         lines.append(f"{missing:,} questions have no picture, and get the zero vector.")
     if rare := (inputs.answers < 0).sum():
-        lines.append(f"{rare:,} training questions are left out: their answers are not among the --max-answers.")
+        lines.append(f"{rare:,} training questions are left out: the team cannot give their answers.")
     sizes = f"{len(lexicon.words):,} words, {len(lexicon.answers):,} answers, batches of {settings.batch_size}"
     return [*lines, f"{sizes}; {team.count_weights():,} parameters, {count_recurrent(team):,} of them recurrent"]
 

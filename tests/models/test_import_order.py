@@ -64,7 +64,7 @@ TRAINING += " word-dropout"
 TEAM_DATA = "sst vqa csv babi babi-data features ±hide-pictures ±only-pictured ±allow-missing-pictures extra"
 TEAM_DATA += " text-column label-column image-column split-column sheet ±header"
 TEAM = f"{TRAINING} {TEAM_DATA} task units hidden embed activation output max-words max-answers anneal ±dense-adam"
-TEAM += " units-from"
+TEAM += " units-from ±freeze"
 FLAGS = {
     "models.ateam": {
         "train": f"{TEAM} from",

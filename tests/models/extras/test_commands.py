@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from data import features
 from data.examples import Question
 from data.synthetic import sentiment, shapes
+from models import ateam
 from models.ateam.inputs import Inputs
 from models.trained.team import Team
 from models.trained.team_settings import EXTRAS
@@ -70,6 +72,26 @@ def test_after_training_a_pretrained_unit_still_reads_as_its_own_run_did(few, tm
         np.testing.assert_allclose(states("team")[:, i], states(name)[:, 0], atol=1e-6)
 
 
+def test_under_a_gate_a_frozen_team_learns_only_to_see_and_keeps_its_answers(tmp_path, no_pictures):
+    def data(name, labels):
+        rows = "".join(f"what is it,{labels[i % 2]},{i}\n" for i in range(20))
+        (tmp_path / name).write_text(f"question,answer,image\n{rows}")
+        return ["--csv", tmp_path / name, "--features", tmp_path / "f"]
+
+    features.save(tmp_path / "f", features.Features([*map(str, range(20))], np.eye(20, 2048), "some"))
+    line = ["ateam", "train", "--from", "pretrained", "--extra", "gate", "--freeze", "--epochs", 2, "--out"]
+    result(*line, tmp_path / "whole", *data("t.csv", ["cat", "dog"]))
+    result(*line, tmp_path / "parts", *data("t.csv", ["cat", "dog"]), "--max-steps", 1)
+    result("ateam", "train", "--out", tmp_path / "parts", "--resume")
+    assert checkpoints(tmp_path / "parts") == checkpoints(tmp_path / "whole")
+    parent, team = ateam.load(), ateam.load(tmp_path / "whole")
+    before, after = parent.model.state_dict(), team.model.state_dict()
+    changed = {name for name in after if not np.array_equal(after[name], before.get(name, 0 * after[name]))}
+    assert changed == {"W_I.weight", "W_g.weight", "W_g.bias"} and team.lexicon.answers == parent.lexicon.answers
+    assert team.ask("a fine film") == parent.ask("a fine film")
+    assert "none of them" in refusal(*line, tmp_path / "other", *data("u.csv", ["qq", "zz"]))
+
+
 def test_earlier_runs_that_do_not_fit_are_refused(few, tmp_path):
     words = ["train", *SIZE, "--out", tmp_path / "team", "--extra", "pretrained", *experts(tmp_path)]
     assert "--units 1 --embed 6 --hidden 5" in refusal("ateam", *words, "--hidden", 5)
@@ -88,6 +110,7 @@ def test_earlier_runs_that_do_not_fit_are_refused(few, tmp_path):
         ("--extra cnn --csv mine.csv", "only the built-in shapes"),
         ("--extra cnn --hide-pictures", "would see none"),
         ("--extra cnn --task sentiment", "would see none"),
+        ("--freeze", "needs --from and --features"),
         ("--task sst", "sentiment, shapes"),
     ],
 )

@@ -51,6 +51,17 @@ def test_gradient_with_dropout_on(extra, units):
     assert [p for p, dp in zip(model.parameters(), grad(loss(model), model.parameters())) if dp is not None] == learning
 
 
+def test_the_gate_adds_the_picture_to_the_output_of_a_team_that_sees_none():
+    gated, seen = shaken(team("gate")), []
+    blind, w = AttentionTeam(WORDS, CHOICES, D, H, N, activation=nn.tanh).double(), gated.state_dict()
+    blind.load_state_dict({name: w[name] for name in blind.state_dict()})
+    blind.W.register_forward_hook(lambda _, inputs, __: seen.append(inputs[0].numpy()))
+    logits = blind(batch())[0].numpy()
+    gate = 1 / (1 + np.exp(-seen[0] @ w["W_g.weight"].T - w["W_g.bias"]))
+    added = (gate * (IMAGES @ w["W_I.weight"].T)) @ w["output.weight"].T
+    np.testing.assert_allclose(gated(batch())[0].numpy(), logits + added, rtol=1e-9)
+
+
 @pytest.mark.parametrize("extra", HARD)
 def test_straight_through_is_the_gradient_of_the_soft_shares_plus_a_constant(extra):
     hard, soft = shaken(team(extra)), shaken(team(None))
