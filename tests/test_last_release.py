@@ -18,7 +18,7 @@ def test_a_page(page, readers_folder):  # noqa: F811
     shown = subprocess.run(["git", "show", f"{RELEASE}:{page}"], cwd=ROOT, capture_output=True, encoding="utf-8")
     if shown.returncode:
         pytest.skip(f"git cannot read commit {RELEASE} here, as in a shallow clone")
-    text = re.sub("|".join(UPGRADES), lambda old: UPGRADES[old[0]], shown.stdout)
+    text = re.sub("|".join(map(re.escape, UPGRADES)), lambda old: UPGRADES[old[0]], shown.stdout)
     run_examples(page.removeprefix("docs/"), re.sub(r"(?m)^.*python -m models\.claims.*\n", "", text))
 
 
