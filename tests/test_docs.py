@@ -31,7 +31,7 @@ def commands_in(text):
     """Each `python -m models.…` or `python -m lessons` that has a command, as (program, words)."""
     for program, line in re.findall(r"python3? -m (models\.\w+|lessons) (.*)", text.replace("\\\n", " ")):
         words = shlex.split(re.split(r" (?:&&|[|>]) ", line)[0], comments=True)
-        if words and not words[0].isupper() and words[0] != "--help":
+        if words and not words[0].isupper() and words[0] not in ("--help", "…"):
             yield program, words
 
 
