@@ -2,7 +2,7 @@
 # # 14. Answering
 #
 # **You need:** the softmax and cross-entropy (lesson 4), Adam (lesson 6), and lessons 12 and 13. The project at the end
-# also needs the GRU (lesson 8). **Time:** about two hours, and two more for the project.
+# also needs the GRU (lesson 8). **Time:** about two and a half hours, and two more for the project.
 #
 # After the layers of lesson 13, each token of the passage has a vector of 100 numbers. This vector also contains
 # information about the question. The last stage of FABIR must use these vectors to choose the answer.
@@ -29,7 +29,7 @@ from lessons import draw, interactive
 from lessons.diagrams import fabir as diagrams
 from lessons.diagrams.lstm import lstm_step as draw_lstm_step
 from models import fabir
-from models.fabir import spans
+from models.fabir import documents, spans
 from models.fabir.answers import evaluate
 from models.fabir.config import Config
 from models.fabir.inputs import Inputs, Lexicon, Tokens
@@ -112,7 +112,7 @@ print(words[i : j + 1], f"has the probability {p[i] * p_end[j]:.2f}")
 # As in lesson 13, padding is masked before each convolution, and again in the softmax.
 #
 # The second listing is the full model's decoding. It adds the logarithms of the probabilities, where we multiplied the
-# probabilities. The best span is the same.
+# probabilities. The best span is the same. Its `longest` is our 15.
 
 # %%
 lessons.show(Selector.forward)
@@ -792,6 +792,54 @@ draw.show(
 # still chooses 1950. So an attention weight does not tell you what the model will answer. The value that a token
 # receives can lower its score as well as raise it.
 #
+# ## From a paragraph to a whole document
+#
+# The reader was trained on paragraphs of about 140 tokens. An article can have forty of them, and many contain a date
+# or a name that looks like an answer. The cost of attention also grows with the square of the length. So we search
+# first, and read afterwards. We cut the document into *pieces* of about 140 tokens. They overlap by half, so that each
+# short answer is complete in at least one piece.
+#
+# Each piece then gets a score for the words that it shares with the question. The usual formula is called *BM25*.
+# Suppose that there are $N$ pieces, and that a word occurs in $n$ of them. In a piece of average length that has it $f$
+# times, the word adds
+#
+# $$
+# \log \Big( 1 + \frac{N - n + 0.5}{n + 0.5} \Big) \cdot \frac{2.2 \, f}{f + 1.2}.
+# $$
+#
+# The first factor, `idf` in the code, is large for a rare word. The second is 1 for $f = 1$, and never reaches 2.2. So
+# a word that is repeated adds only a little more. The code also lowers the score of a long piece.
+
+# %%
+lessons.show(documents.bm25)
+
+# %% [markdown]
+# Our document is 60 generated passages, joined into one text. We ask the reader about each of the five best pieces.
+#
+# **Predict:** the question is "Where does Zuvopi live?". Which of its words adds most to the score? What will the
+# reader answer from a piece that does not contain the name? Then run the cell.
+
+# %% tags=["predict"]
+_, sixty = reading.generate(train=1, validation=60)
+document, asked = " ".join(r.passage for r in sixty), sixty[3]
+print(asked.question, "The right answer is", asked.answers[0])
+for begin, stop, bm25 in documents.Document(document).best(asked.question):
+    in_piece = reader.ask(asked.question, document[begin:stop])
+    print(f"BM25 {bm25:4.1f}: {in_piece.answer:8} {in_piece.probability:4.0%}")
+print("From the whole document:", reader.ask(asked.question, document).answer)
+
+# %% [markdown]
+# <details><summary>After you have run it</summary>
+#
+# The name is rare, so the two pieces that contain it have much higher scores. The word "lives" is in almost every
+# piece, and adds almost nothing. From the other pieces the reader still gives a town, and its probability can be as
+# high as for the right answer. Each softmax is over one piece, so it cannot say that this is the wrong piece.
+#
+# </details>
+#
+# So the probability alone cannot choose among the pieces. For a long text, `reader.ask` takes the answer with the
+# highest $\log (p_i \, p'_j) + 0.4 \cdot \text{BM25}$. It needs no new training.
+#
 # ## Train on the real data
 #
 # Run each of these commands in a new cell. The first trains on the whole generated task. The second downloads SQuAD and
@@ -809,6 +857,7 @@ draw.show(
 #
 # - Two softmaxes over the tokens choose the start and the end. Decoding finds the best pair with $i \le j$.
 # - Exact match and F1 compare the words of the answer with the right words.
+# - For a long document, search for the best pieces first, and read only those.
 # - The initial weights and the order of training can greatly change how soon a model learns.
 #
 # ## Exercises
