@@ -25,23 +25,16 @@ class Notebook(NamedTuple):
     def code(self) -> list[Cell]:
         return [cell for cell in self.cells if cell.is_code]
 
-    def mentions(self, text: str) -> bool:
-        return any(text in cell.text for cell in self.cells)
-
     def misplaces(self, name: str) -> bool:
         """Whether no code defines this name, or a definition stands in a text cell or under a name like this one."""
         found = [(cell, own) for cell in self.cells for own in re.findall(r"\b(?:def|class) (\w{1,99})", cell.text)]
         strays = [own.lower() for cell, own in found if own != name or not cell.is_code]
         return name not in self.bound() or bool(get_close_matches(name.lower(), strays, cutoff=0.9))
 
-    def exercises(self, known: set[str]) -> set[str]:
-        """The exercises that it defines or checks, even in a cell with a syntax error, or else assigns to.
-
-        An assignment is only a weak sign, since one lesson may have a variable with the name of another's exercise.
-        """
+    def exercises(self) -> set[str]:
+        """The names that may be exercises: those that it defines or checks, even in a cell with a syntax error."""
         text = "\n".join(cell.text for cell in self.code)
-        defined = re.findall(r"""(?m)(?:^def |^class |^[\w.]*check\(\s*["'])(\w+)""", text)
-        return known.intersection(defined) or known & self.bound()
+        return self.bound().union(re.findall(r"""(?m)(?:^def |^class |^[\w.]*check\(\s*["'])(\w+)""", text))
 
     def bound(self) -> set[str]:
         return {name for cell in self.code for statement in statements(cell.text) for name in statement.binds}

@@ -26,12 +26,12 @@ class Lesson:
     is_ours: bool = True
 
     @cached_property
-    def supplied(self) -> frozenset[str]:
-        """The forms of the statements that the lesson gives to every student."""
+    def supplied(self) -> dict[str, frozenset[str]]:
+        """The statements that the lesson gives to every student: the names that each binds, by its form."""
         folder = _FOLDER / "source" if self.is_ours or not self.checks else self.checks.parent
         source = folder / f"{self.name}.py"  # a teacher's week4.py lies beside week4_checks.py
         text = source.read_text("utf-8-sig") if source.exists() and source != self.checks else ""
-        return frozenset(statement.form for statement in statements(text))
+        return {statement.form: statement.binds for statement in statements(text)}
 
     @cached_property
     def lines(self) -> frozenset[str]:
@@ -42,7 +42,7 @@ class Lesson:
 
     def exercises_of(self, work: Notebook) -> list[str]:
         """A notebook from an earlier release is marked on the exercises that it was handed out with."""
-        return [name for name in self.exercises if name not in _ADDED or work.mentions(name)]
+        return [name for name in self.exercises if name not in _ADDED or any(name in cell.text for cell in work.cells)]
 
 
 def choose(words: list[str] | None, own_checks: Path | None) -> tuple[list[Lesson], list[Lesson]]:

@@ -80,8 +80,11 @@ def _sort(file: File, work: Work, lessons: list[Lesson], not_set: list[Lesson], 
     if sum(len(cell.text) for cell in found.code) > _CODE_KILOBYTES * 1000:
         return f"refused: it has more than {_CODE_KILOBYTES} kB of code"
 
-    names = found.exercises({name for lesson in lessons + not_set if lesson.checks for name in lesson.exercises})
+    names = found.exercises()
     held = [lesson for lesson in lessons + not_set if lesson.checks and names & lesson.exercises.keys()]
+    # One lesson may supply a function or a variable with the name of another's exercise. That is no sign of the other.
+    names -= {name for it in held for binds in it.supplied.values() for name in binds if name not in it.exercises}
+    held = [lesson for lesson in held if names & lesson.exercises.keys()] or held
     if not held and not is_program and len(lessons + not_set) == 1:
         held = lessons  # there is only the teacher's file of checks
     if not any(lesson in lessons for lesson in held):

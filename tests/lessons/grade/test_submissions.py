@@ -1,6 +1,7 @@
 """Who sent what: folders, zip files, the systems' names, and the roster. No student's code runs here."""
 
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -198,9 +199,9 @@ def test_names_ids_and_roster_that_disagree_are_refused(text, names, cause):
 def test_a_students_link_is_not_followed(tmp_path):
     write("class/ben/work.ipynb", "Ben's")
     write("class/ada/work.ipynb", "Ada's")
-    try:
+    with suppress(OSError):
         Path("class/ada/notes.txt").symlink_to(tmp_path / "class/ben/work.ipynb")
-    except OSError:
+    if not Path("class/ada/notes.txt").is_symlink():
         pytest.skip("this user cannot make links")
     found = {file.name: file.problem for file in files.list_files(Path("class"), tmp_path, [])}
     assert found == {"ada/notes.txt": "it is a link", "ada/work.ipynb": "", "ben/work.ipynb": ""}
