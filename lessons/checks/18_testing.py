@@ -206,7 +206,7 @@ EXERCISES = [
             "it is right for a matrix. With three axes, a unit must be off for all examples and all tokens.": (
                 lambda Z: np.flatnonzero((Z <= 0).all(axis=0))
             ),
-            "return the numbers of the dead units, and not a mask. np.flatnonzero gives them.": (
+            "return the indices of the dead units, and not a mask. np.flatnonzero gives them.": (
                 lambda Z: (Z <= 0).reshape(-1, Z.shape[-1]).all(axis=0)
             ),
         },
@@ -233,7 +233,7 @@ EXERCISES = [
             "return one boolean for each row of validation, and not for each row of training.": (
                 lambda training, validation: leaked_rows(validation, training)
             ),
-            "return a boolean for every row, and not the numbers of the leaked rows.": (
+            "return a boolean for every row, and not the indices of the leaked rows.": (
                 lambda training, validation: np.flatnonzero(leaked_rows(training, validation))
             ),
         },

@@ -26,9 +26,9 @@ def run(
     for name, output in outputs.items():
         if np.isnan(output).any():
             raise KernelError(
-                f"{name}{np.argwhere(np.isnan(output))[0].tolist()} has no value after {blocks} blocks of {threads}"
-                " threads. Either no thread wrote it, or a thread added to it with += before it had a value."
-                " A kernel writes its result, and does not return it."
+                f"{name}{np.argwhere(np.isnan(output))[0].tolist()} has no value at the end. One thread must write"
+                f" it, with `{name}[…] = …`. It starts with no value, so `+=` does not work. `{name} = …` and `return`"
+                " write nothing into the array."
             )
     if len({(v.block, v.thread) for v in visits if v.action == "writes"}) < fewest_writers:
         raise KernelError("one thread writes several elements. Each thread must compute only its own, with no loop.")
@@ -115,11 +115,12 @@ def tiled_product(slip: str = "") -> Callable:
         a = jit.shared_memory(np.float32, TILE * TILE)
         b = jit.shared_memory(np.float32, TILE * TILE)
         is_in_C = row < rows and column < columns
+        copies = is_in_C or slip != "copies zeros"
         if slip == "leaves early" and not is_in_C:
             return
         for start in range(0, inner - inner % TILE if slip == "whole tiles" else inner, TILE):
-            a[y * TILE + x] = A[row, start + x] if row < rows and start + x < inner else 0
-            b[y * TILE + x] = B[start + y, column] if column < columns and start + y < inner else 0
+            a[y * TILE + x] = A[row, start + x] if copies and row < rows and start + x < inner else 0
+            b[y * TILE + x] = B[start + y, column] if copies and column < columns and start + y < inner else 0
             jit.syncthreads()
             total = 0.0 if slip == "last tile" else total
             for k in range(min(TILE, inner - start) if is_in_C else 0):
@@ -183,7 +184,10 @@ EXERCISES = [
             "each round reads what the round before it wrote, so a barrier must be between them.": (
                 row_sum("no barrier")
             ),
-            "only some threads reach a barrier, but all must. Move it out of the `if`.": row_sum("barrier in if"),
+            "only some threads reach a barrier, but all must. Either it is inside an `if`, or some threads repeat the"
+            " loop more often. The barrier, and the line that changes the loop's variable, go outside the `if`.": (
+                row_sum("barrier in if")
+            ),
             "all the threads write out[row], which is a race. Let only thread 0 write it.": row_sum("all write"),
             "a thread reads more than an eighth of its row. Give each thread every eighth column, and add their sums"
             " in shared memory.": one_thread_for_a_row,
@@ -203,6 +207,8 @@ EXERCISES = [
             " the sum.": tiled_product("one barrier"),
             "only some threads reach a barrier. A thread that is outside C must still copy its elements, and wait at"
             " each barrier.": tiled_product("leaves early"),
+            "a thread that is outside C copies zeros, but other threads need its elements. For A, test only the row and"
+            " the place along k. For B, test only the place along k and the column.": tiled_product("copies zeros"),
             "the last tile is missing when TILE does not divide the width of A. Include it, and fill its empty places"
             " with 0.": tiled_product("whole tiles"),
             "a part of C is not written when C is not square. jit.blockIdx.x counts the columns, and jit.blockIdx.y"

@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from greenlet import getcurrent, greenlet
 
+LIMIT = 200  # of barriers in a block, and of visits to an element: the sizes are small
+
 
 class KernelError(Exception):
     """A mistake that a real GPU would not report."""
@@ -84,6 +86,8 @@ class Memory:
             return (
                 "which has no value yet, not even 0. Is a barrier or a write missing?"
             )
+        if len(self.visits[index]) > LIMIT:
+            return f"which has had {LIMIT} visits. Does a loop never end?"
         for other in self.visits[index]:
             if now.races_with(other):
                 return f"which {other.who()} {other.action}, with no barrier between."
@@ -126,9 +130,12 @@ def run_block(kernel: Callable, arguments: list) -> None:
         if len({thread.dead for thread in threads.values()}) == 2:
             raise KernelError(
                 "some threads wait at a barrier, but others have finished. All the"
-                " threads of a block must reach it: is it inside an `if`?"
+                " threads of a block must reach it. Is it inside an `if`, or in a loop"
+                " that some threads repeat more often?"
             )
         jit.barriers += 1
+        if jit.barriers > LIMIT:
+            raise KernelError(f"it has passed {LIMIT} barriers. Does a loop never end?")
 
 
 def simulate(kernel: Callable, blocks: tuple, threads: tuple, *values: Any) -> list:

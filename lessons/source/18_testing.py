@@ -47,8 +47,8 @@ print("Both tests passed.")
 
 # %% [markdown]
 # The function is wrong. We chose inputs that were easy to compute by hand, and easy inputs are special: the first has
-# only one row, and in the second both rows have the same mean. The person who chooses the tests also wrote the
-# function, and forgets the same cases in both.
+# only one row, and in the second both rows have the same mean. Also, if we forget a case when we write a function, we
+# will probably forget it again when we write the tests.
 #
 # ## Properties and strategies
 #
@@ -120,9 +120,10 @@ print("the largest input that failed:", max(failures, key=np.size), sep="\n")
 print("after shrinking:", failures[-1], sep="\n")
 
 # %% [markdown]
-# What remains after shrinking is what the bug needs. Here it needs a second row. `x.mean(axis=1)` has the shape
-# `(rows,)`, and broadcasting (lesson 3) matches that with the *columns* of `x`. So the function subtracts the mean of
-# row $j$ from column $j$. The next figure shows the result for each shape.
+# On the way, Hypothesis can move from one kind of failure to another, such as from an error to a wrong value. The last
+# input is simple, so it helps us to see the cause: the function fails when there is a second row. `x.mean(axis=1)` has
+# the shape `(rows,)`, and broadcasting (lesson 3) matches that with the *columns* of `x`. So the function subtracts the
+# mean of row $j$ from column $j$. The next figure shows the result for each shape.
 
 # %% tags=["figure"]
 diagrams.outcomes(centre, lambda x: x - x.mean(axis=1, keepdims=True))
@@ -133,8 +134,8 @@ draw.show(
 )
 
 # %% [markdown]
-# A length of 1 and two equal lengths both hide errors of shape. When you do choose an input by hand, give each axis
-# another length, such as (2, 3, 4). The cure for this bug is `keepdims=True`.
+# A length of 1 and two equal lengths both hide errors of shape. When you do choose an input by hand, give each axis a
+# different length, such as (2, 3, 4). The cure for this bug is `keepdims=True`.
 
 
 # %%
@@ -213,7 +214,8 @@ nn.gradcheck(first_softplus, nn.Tensor([-2, 0, 3], requires_grad=True))
 # - the function;
 # - a reference, which takes and returns NumPy arrays. You can leave it out;
 # - a strategy of cases. A `Case` holds the shape of each Tensor argument, and then any other arguments by name, as in
-#   `Case((2, 3), axis=1)`. The test draws the values itself.
+#   `Case((2, 3), axis=1)`. The test chooses random values itself. `shapes()` is a strategy of small shapes, with 0 to 3
+#   axes.
 
 
 # %%
@@ -234,10 +236,10 @@ any_shape = st.builds(Case, shapes())
 try_op(first_softplus, softplus_by_definition, any_shape)
 
 # %% [markdown]
-# The test also tries large inputs, in float32, which is the type that we train with. There $e^x$ overflows for
-# $x \gt 88$, although $y$ is then only about $x$. We need a numerically stable form (lesson 4). NumPy has
-# `np.logaddexp(a, b)` for $\log(e^a + e^b)$. And because $e^y = 1 + e^x$, the derivative is $e^{x - y}$, whose exponent
-# is never positive.
+# The message ends with the list of the inputs. Shrinking has left only one number. The test also tries large inputs, in
+# float32, which is the type that we train with. There $e^x$ overflows for $x \gt 88$, although $y$ is then only about
+# $x$. We need a numerically stable form (lesson 4). NumPy has `np.logaddexp(a, b)` for $\log(e^a + e^b)$. And because
+# $e^y = 1 + e^x$, the derivative is $e^{x - y}$, whose exponent is never positive.
 
 
 # %%
@@ -249,8 +251,8 @@ def softplus(x):
 try_op(softplus, softplus_by_definition, any_shape)
 
 # %% [markdown]
-# Here is another bug that gives the right gradient. To save memory, this version writes its result into `dy`. But the
-# backward function of an addition gives the same array `dy` to both of its inputs, so another op may still need it.
+# The next version has a bug, although its own gradient is right. To save memory, it writes its result into `dy`. But
+# the backward function of an addition gives the same array `dy` to both of its inputs, so another op may still need it.
 
 
 # %%
@@ -267,7 +269,8 @@ def softplus_in_place(x):
 try_op(softplus_in_place, softplus_by_definition, any_shape)
 
 # %% [markdown]
-# This is the whole list of properties, in the source of `check`.
+# This is the whole list of properties, in the source of `check`. The *memory layout* is the order in which an array's
+# elements are stored. For example, `x.T` has another layout than a copy of it.
 
 # %%
 lessons.show(check)
@@ -337,12 +340,13 @@ train(network(), X[:6], targets[:6])
 
 # %% [markdown]
 # **3. Look inside.** The outputs of a layer are called its *activations*. `draw.activations` runs the model, and shows
-# the sizes of each layer's activations. The dot is the *median*: half of the sizes are below it. The line covers the
-# middle 90% of them. `draw.gradients` shows the same for the gradient of each weight, after a backward pass. The layers
-# of a `Sequential` are named by their numbers.
+# the absolute values of each layer's activations. The zeros are counted separately, on the right. Of the other values,
+# the dot is the *median*: half of them are below it. The line covers the middle 90%. `draw.gradients` shows the same
+# for the gradient of each weight, after a backward pass. The layers of a `Sequential` are named by their numbers.
 #
 # In a healthy network, no layer is all zeros, and the sizes do not grow or fall by a large factor at every layer. It is
-# normal that about half of a ReLU's outputs are 0.
+# normal that about half of a ReLU's outputs are 0. A few of its units may even give 0 for every example, and then their
+# weights have the gradient 0.
 
 # %%
 draw.activations(healthy, nn.Tensor(X))
@@ -418,8 +422,9 @@ draw.show("The gradients of case 2. All are zero, except that of the last bias."
 # <details><summary>The cause, and the cure</summary>
 #
 # The loss is $\log 3$, so the network ignores its input. One of the ReLU layers gives 0 for every example. The learning
-# rate was so large that a few steps made all the inputs of that ReLU negative. There its derivative is 0, so no
-# gradient passes through it, and the layers before it can never change back.
+# rate was so large that a few steps made the weights huge, which is why the activations grow from layer to layer. The
+# same steps made all the inputs of that ReLU negative. There its derivative is 0, so no gradient passes through it, and
+# the layers before it can never change back.
 #
 # A ReLU unit that gives 0 for every example is called *dead*. A few dead units do little harm, but a dead layer stops
 # all learning. Start again with new weights and a smaller learning rate. A warm-up (lesson 6) also helps.
@@ -428,34 +433,36 @@ draw.show("The gradients of case 2. All are zero, except that of the last bias."
 #
 # ### Case 3: it learns, but badly
 #
-# This network has one hidden layer. Someone has tried to keep its activations at a standard deviation of 1.
+# This network has one hidden layer. Someone has tried to give its activations the mean 0.
 
 
 # %%
-class Scaled(nn.Module):
+class Centred(nn.Module):
     def __init__(self):
         nn.manual_seed(0)
         self.hidden, self.output = nn.Linear(2, 16), nn.Linear(16, 3)
 
     def forward(self, x):
         h = nn.tanh(self.hidden(x)).numpy()
-        return self.output(nn.Tensor(h / h.std()))
+        return self.output(nn.Tensor(h - h.mean()))
 
 
-scaled = Scaled()
-train(scaled, X, targets)
-print(f"validation accuracy {accuracy(scaled, *validation):.0%}")
+centred = Centred()
+train(centred, X, targets)
+print(f"validation accuracy {accuracy(centred, *validation):.0%}")
+print("On one batch, ", end="")
+train(Centred(), X[:6], targets[:6])
 
 # %%
-draw.gradients(scaled)
+draw.gradients(centred)
 draw.show("The gradients of case 3. The hidden layer's weight and bias have none.")
 
 # %% [markdown]
-# In case 2, the gradients were 0. Here they are *missing*: the backward pass never arrived. `draw.graph_of` shows what
-# the engine has recorded. Call it before `backward`, which uses the graph up.
+# A missing gradient is not the same as a gradient of 0. `draw.graph_of` shows the graph that the engine has recorded.
+# Call it before `backward`, because the backward pass deletes the graph.
 
 # %%
-draw.graph_of(usual_loss(scaled, X, targets), scaled)
+draw.graph_of(usual_loss(centred, X, targets), centred)
 draw.show("The graph of case 3's loss. It has only one linear layer, and no tanh.")
 
 # %% [markdown]
@@ -463,10 +470,9 @@ draw.show("The graph of case 3's loss. It has only one linear layer, and no tanh
 #
 # The graph has only one linear layer. `.numpy()` gives the values without their history, and `nn.Tensor(…)` starts a
 # new graph. `.data` and `.detach()` cut the graph in the same way. So the hidden layer keeps its random weights. The
-# output layer still learns, which hides the bug.
+# output layer still learns, so the loss falls. But even on one batch it stays far from 0.
 #
-# Stay with Tensors and the engine's ops: `h = nn.tanh(self.hidden(x))`, and then `h / nn.sqrt((h * h).mean())`. Or use
-# `nn.LayerNorm`. Try it.
+# Use Tensors all the way: remove `.numpy()` and `nn.Tensor(…)` from `forward`. Try it.
 #
 # </details>
 #
@@ -557,11 +563,11 @@ for column in range(3):
 # %% [markdown]
 # ### Exercise 2 (write): an op of your own
 #
-# Write the log-sum-exp as an op, with NumPy and `nn.record`. `x` is a Tensor with one or more axes, and `axis` is an
-# integer, which can be negative. The result does not have that axis, as in `x.sum(axis)`. It must also be right for
-# elements of $\pm 1000$.
+# Write the log-sum-exp as an op, with NumPy and `nn.record`, and with none of the engine's other ops. `x` is a Tensor
+# with one or more axes, and `axis` is an integer, which can be negative. The result does not have that axis, as in
+# `x.sum(axis)`. It must also be right for elements of $\pm 1000$.
 #
-# Test it yourself first, with the cell under the next one.
+# After the check, there is a cell that tests your op with `nn.testing`. Read it, and run it too.
 #
 # <details><summary>Hint</summary>
 #
@@ -623,8 +629,8 @@ lessons.check("product_cases", product_cases)
 # %% [markdown]
 # ### Exercise 4 (write): find the dead units
 #
-# `Z` holds the *inputs* of a ReLU layer, for many examples. Its last axis counts the units. It has the shape (examples,
-# units), or for a text (examples, tokens, units). Return the numbers of the dead units, in increasing order: those
+# `Z` holds the *inputs* of a ReLU layer, for many examples. It has the shape (examples,
+# units), or for a text (examples, tokens, units). Return the indices of the dead units, in increasing order: those
 # whose output is 0 everywhere. Use NumPy only.
 #
 # <details><summary>Hint</summary>

@@ -11,8 +11,8 @@
 # **What does a GPU spend its time on, and how do we write a program for it?**
 #
 # You will write three such programs, in Python. A simulator runs them on any computer, and the same code runs on a real
-# GPU. Each cell that can use a GPU prints what it ran on. The outputs that come with this notebook were made without
-# one, so nothing here is a measurement of a GPU's speed.
+# GPU. Each cell that can use a GPU prints what it ran on. The outputs on the course's website were made without one, so
+# none of them is a measurement of a GPU's speed.
 
 # %%
 import textwrap
@@ -38,7 +38,8 @@ np.set_printoptions(precision=3, suppress=True)
 # ## One code for two devices
 #
 # The CPU and the GPU are called *devices*. The CPU with its memory is also called the *host*. Python always runs on the
-# host. The GPU has its own memory, the *global memory*, and computes only with arrays that are there.
+# host. The GPU has its own memory, the *global memory*, and computes only with arrays that are there. We explain the
+# other parts of this picture, launches and shared memory, below.
 
 # %% tags=["figure"]
 diagrams.two_devices()
@@ -55,7 +56,8 @@ draw.show(
 # if it finds one that works.
 #
 # A tensor stays on the device where it was made, so choose the device before you make a model. `to_device` copies an
-# array to the chosen device, and `to_host` copies it back.
+# array to the chosen device, and `to_host` copies it back. (`@contextmanager` lets us use a function in a `with`
+# statement. The body of the `with` runs at the `yield`.)
 
 
 # %%
@@ -102,7 +104,7 @@ with best_device() as device:
 #
 # It is *element-wise*: each element of the result depends only on the same element of each input. We can count its
 # launches and its traffic without a GPU. NumPy calls the method `__array_ufunc__` for each element-wise operation, so
-# this kind of array can record them all.
+# an array of our class `Counted` can print them all. `.view(Counted)` gives an array that class.
 
 
 # %%
@@ -128,8 +130,8 @@ _ = mix(z.view(Counted), h.view(Counted), h_hat.view(Counted))
 # - The memory can move only $b$ bytes in a second. This number is its *bandwidth*. One float32 number is 4 bytes.
 #
 # The arithmetic of an element-wise kernel takes much less time than its traffic, so we leave it out. The host can
-# launch the next kernel while the GPU works, so the slower of the two decides. For $k$ launches that move $m$ arrays of
-# $n$ elements:
+# launch the next kernel while the GPU works, so the time is the larger of the two costs. For $k$ launches that move $m$
+# arrays of $n$ elements:
 #
 # $$
 # \text{time} \approx \max\left(k \, t, \; \frac{4 \, m \, n}{b}\right).
@@ -149,9 +151,9 @@ for n in (100, 64 * 100, 100_000_000):
 
 # %% [markdown]
 # A batch of 64 states of width 100 takes as long as one state. We say that such a step is *bound by launches*: the GPU
-# mostly waits for Python, and a faster GPU would not help. A GRU has this problem, because it needs several launches
-# for each token, one after another. Attention handles all the tokens in each launch. That is one reason why it suits a
-# GPU better.
+# mostly waits for Python, and a faster GPU would not help. The largest case is *bound by traffic*. A GRU has this
+# problem, because it needs several launches for each token, one after another. Attention handles all the tokens in each
+# launch. That is one reason why it suits a GPU better.
 #
 # ### Fusing
 #
@@ -204,13 +206,13 @@ draw.show(
 )
 
 # %% [markdown]
-# To see what this does to a clock, we make a pretend GPU. It is a worker that takes jobs from a queue, and each job
+# To see what this does to a clock, we imitate a GPU. A worker takes jobs from a queue, and each job
 # takes 0.05 seconds. We give it 10 jobs. **Predict** both times.
 
 # %% tags=["predict"]
-with ThreadPoolExecutor(max_workers=1) as pretend_gpu:
+with ThreadPoolExecutor(max_workers=1) as worker:
     start = time.perf_counter()
-    jobs = [pretend_gpu.submit(time.sleep, 0.05) for _ in range(10)]
+    jobs = [worker.submit(time.sleep, 0.05) for _ in range(10)]
     print(f"after the last launch:  {time.perf_counter() - start:.1f} seconds")
     jobs[-1].result()  # wait for the last job
     print(f"after the last result:  {time.perf_counter() - start:.1f} seconds")
@@ -249,7 +251,7 @@ with best_device() as device:
             taken = seconds(lambda: (large @ large)[0, 0], synchronise)
             print(f"On the GPU, the {name} way gives {1000 * taken:.2f} milliseconds.")
     else:
-        print("Nothing was timed. With no GPU there is no queue, so both ways agree.")
+        print("Nothing was timed. With no GPU there is no queue to wait for.")
 
 # %% [markdown]
 # In training we want the opposite: we avoid synchronising, so that the queue is never empty. So do not call
@@ -258,11 +260,14 @@ with best_device() as device:
 # ## A first kernel
 #
 # A kernel is one function that runs many times at once. Each of these runs is a *thread*. All the threads have the same
-# code and the same arguments. They differ only in their numbers, and each uses its numbers to choose its own part of
-# the work.
+# code and the same arguments. But each has its own index, and uses it to choose its own part of the work.
 #
-# The threads come in *blocks* of equal size. Inside a kernel, `jit.blockIdx.x` is the number of the block,
-# `jit.blockDim.x` is the number of threads in a block, and `jit.threadIdx.x` is the number of the thread in its block.
+# The threads come in *blocks* of equal size. Each block runs on one group of processors in the first picture. A kernel
+# learns where it is from an object called `jit`:
+#
+# - `jit.blockIdx.x` is the index of the block;
+# - `jit.blockDim.x` says how many threads a block has;
+# - `jit.threadIdx.x` is the index of the thread inside its block.
 
 # %% tags=["figure"]
 diagrams.blocks()
@@ -273,7 +278,8 @@ draw.show(
 
 # %% [markdown]
 # Here is the fused `mix`, written by hand. It has no loop over the elements, because each thread computes one. A kernel
-# returns nothing. It writes into an array that we give to it.
+# returns nothing. It writes into an array that we give to it. `simulate` takes the kernel, the number of blocks, the
+# number of threads in a block, and then the kernel's arguments. The two numbers are written as tuples, such as `(3,)`.
 
 
 # %%
@@ -299,8 +305,8 @@ print("right:", np.allclose(mixed, mix(z, h, h_hat)))
 print(traffic(visits))
 
 # %% [markdown]
-# The simulator counts `z[i]` twice. A real compiler would usually read it once. Real blocks are also larger: 256
-# threads is a common size.
+# The simulator counts `z[i]` twice. A compiled kernel would usually read it once. Real blocks are also larger: 256
+# threads is a common size, and 1,024 is the limit.
 #
 # We launched 12 threads for 10 elements, so the `if` is needed. Without it, a real GPU reports nothing in most cases.
 # It reads or overwrites whatever comes next in its memory, which may be another array. The simulator stops.
@@ -322,7 +328,7 @@ def mix_without_if(z, h, h_hat, out):
 try_kernel(mix_without_if, (3,), (4,), z, h, h_hat, empty(10))
 
 # %% [markdown]
-# The message gives each number as a pair (x, y), because threads and blocks can also be arranged in a table. We use
+# The message gives each index as a pair (x, y), because threads and blocks can also be arranged in a table. We use
 # that below.
 #
 # ## Shared memory and barriers
@@ -371,7 +377,8 @@ def neighbours_without_barrier(x, out):
 try_kernel(neighbours_without_barrier, (2,), (THREADS,), two_rows, empty(2, 8))
 
 # %% [markdown]
-# The simulator calls the shared arrays `shared_1`, `shared_2` and so on, in the order in which they were made.
+# Thread 0 ran first, and read an element that thread 7 had not yet written. The simulator calls the shared arrays
+# `shared_1`, `shared_2` and so on, in the order in which they were made.
 #
 # This mistake is a *race*: two threads use one element, at least one of them writes it, and no barrier is between them.
 # The result then depends on which thread is first. On a real GPU, such a kernel can be right a thousand times and then
@@ -381,7 +388,7 @@ try_kernel(neighbours_without_barrier, (2,), (THREADS,), two_rows, empty(2, 8))
 # 2. Put a barrier between a read and another thread's next write. This one is easy to forget in a loop.
 # 3. All the threads of a block must reach each barrier. So do not put it inside an `if` that only some of them enter.
 #
-# There is no barrier between blocks. So two blocks must never write the same element.
+# There is no barrier between blocks. So if one block writes an element, no other block may read it or write it.
 #
 # ### How the simulator works
 #
@@ -403,8 +410,8 @@ lessons.show(simulator.Visit.races_with)
 # ## The matrix product
 #
 # Most of a network's arithmetic is in matrix products, $C_{ij} = \sum_k A_{ik} B_{kj}$. The simplest kernel gives each
-# element of $C$ to one thread. We arrange the threads in a table: `x` counts the columns, and `y` counts the rows. Each
-# block is a square of 4 by 4 threads. The square part of $C$ that it computes is called a *tile*.
+# element of $C$ to one thread. We arrange the threads in a table: `x` is the index of the column, and `y` is the index
+# of the row. Each block is a square of 4 by 4 threads. The square part of $C$ that it computes is called a *tile*.
 
 # %%
 TILE = 4
@@ -436,7 +443,8 @@ print("right:", np.allclose(C, A @ B, atol=1e-5))
 #
 # But the 4 threads in one row of a block all read the same row of $A$. They could share it. A *tiled* product moves
 # along the $k$ axis in steps of 4. In each step, the block copies one tile of $A$ and one tile of $B$ into shared
-# memory, one element of each for each thread. Then each thread adds 4 terms to its total, from shared memory.
+# memory. Each thread copies one element of $A$ and one of $B$. Then each thread adds 4 terms to its total, from shared
+# memory.
 
 # %% tags=["figure"]
 diagrams.tiles()
@@ -478,14 +486,18 @@ with best_device() as device:
     print("All three ran", "on the GPU." if device == "cuda" else "in the simulator.")
 
 # %% [markdown]
-# CuPy understands only a part of Python, and the simulator does not check that. To run on a GPU, your kernels must keep
-# to these rules.
+# CuPy understands only a part of Python, and the simulator does not check that. To run on a GPU, your kernels must
+# follow these rules.
 #
-# - Use numbers, arithmetic, `if`, `while` and `for ... in range(...)`. Use no lists and no NumPy functions.
+# - Use numbers, arithmetic, `if`, `while`, `for ... in range(...)`, `len`, `min`, `max`, and `return` with no value.
+#   Use no lists and no NumPy functions.
 # - Read and write one element at a time. A shared array has only one axis.
-# - A variable keeps its first type. So start a sum with `0.0`, and not with `0`.
-# - A thread's number has a type of its own. So do not change it with `t += 8`: loop with `range(t, n, 8)`.
+# - On a GPU, each variable has one fixed type, which comes from its first value. After `total = 0` it is an integer,
+#   and adding a fraction is an error. So start a sum with `0.0`.
+# - A thread's index has a smaller integer type than `8` has, so `t += 8` is an error too. Loop with `range(t, n, 8)`.
 # - Write `0 <= i and i < n` in place of `0 <= i < n`.
+#
+# CuPy's `jit` has more functions than the simulator's, which has only those of this lesson.
 #
 # ## Summary
 #
@@ -563,9 +575,9 @@ lessons.check("mix_backward_kernel", mix_backward_kernel)
 # `x` into `out[r]`. There is one block for each row, with `THREADS` threads, which is 8. A row can have any length,
 # also less than 8.
 #
-# The threads must share the work: each may read only an eighth of its row, rounded up. That gives eight partial sums.
-# Add them in shared memory. The check accepts any safe way to do that, but the fastest is this one, in which half of
-# the remaining threads work in each round.
+# The threads must share the work: for a row of $n$ elements, each thread may read at most $n / 8$ of them, rounded up.
+# That gives eight partial sums. Add them in shared memory. The check accepts any safe way to do that, but the fastest
+# way is in the figure below. In each round, half of the remaining threads work.
 
 # %% tags=["figure"]
 diagrams.tree()
@@ -653,9 +665,9 @@ lessons.check("tiled_product_kernel", tiled_product_kernel)
 # In lesson 7, the backward pass of an embedding added each token's gradient to that token's row of the table. The
 # kernel below does that for a table of width 1, with one thread for each token.
 #
-# Predict what happens with the ids `[0, 1, 2, 3]`, and with `[0, 1, 1, 3]`. Then try both with `try_kernel`, one block
-# of four threads, `dy = np.ones(4)` and `dE = np.zeros(4)`. The ids must be a NumPy array. Which values could `dE[1]`
-# get on a real GPU? Would one barrier help?
+# Predict what happens with the ids `[0, 1, 2, 3]`, and with `[0, 1, 1, 3]`. Then try both with `try_kernel`, the blocks
+# `(1,)` and the threads `(4,)`. The arguments are `np.array(ids)`, `np.ones(4)` and `np.zeros(4)`. Which values could
+# `dE[1]` get on a real GPU? Would one barrier help?
 #
 # <details><summary>Hint</summary>
 #

@@ -86,16 +86,16 @@ numbers = np.random.default_rng(0).permutation(1000)
 pairs = [[encode(text) for text in prompt_and_reply(n)] for n in numbers]
 training, validation = pairs[:500], pairs[-100:]  # no number is in both
 new_prompt, new_reply = prompt_and_reply(numbers[-1])
-print("we want:     ", repr(new_prompt + new_reply))
-print("the model has", repr(answer(pretrained, new_prompt)))
+print("we want:", repr(new_prompt + new_reply))
+print("we get: ", repr(answer(pretrained, new_prompt)))
 
 # %% [markdown]
-# The pre-trained model writes common words. It has never seen this task.
+# The pre-trained model writes something that looks like the course's text. It has never seen this task.
 #
 # ## The loss on the reply only
 #
 # We join the prompt and the reply into one text, and predict each next token, as in lesson 16. But the model will never
-# have to write a prompt. It also cannot predict the digits in one, because they are random. So we count only the
+# have to write a prompt. It also cannot predict a prompt's digits, because they are random. So we count only the
 # positions whose *target* is a token of the reply.
 
 # %% tags=["figure"]
@@ -236,7 +236,9 @@ def fine_tune(model, examples, lr, steps=400, batch=16, replay=0, measure=scores
 
 def report(name, model):
     count, (right, bits) = sum(w.size for w in trainable(model)), scores(model)
-    print(f"{name:12} {count:7,} trained weights  {right:4.0%} right  {bits:.1f} bits")
+    print(
+        f"{name:12} {count:7,} trainable weights  {right:4.0%} right  {bits:.1f} bits"
+    )
 
 
 full = copy.deepcopy(pretrained)
@@ -246,8 +248,8 @@ report("all weights", full)
 print(repr(answer(full, new_prompt)))
 
 # %% [markdown]
-# The model has learned the task, also for numbers that it has never seen. But look at the bits. Let us ask it to
-# continue an ordinary sentence.
+# The model has learned the task, also for numbers that it has never seen. But its loss on the old task has become much
+# larger. Let us ask it to continue an ordinary sentence.
 
 # %%
 print("before:", repr(answer(pretrained, "The gradient of")))
@@ -257,9 +259,10 @@ print(f"Equal probabilities would give {np.log2(len(characters)):.1f} bits.")
 # %% [markdown]
 # ## Catastrophic forgetting
 #
-# On ordinary text, the model is now worse than one that knows nothing, because it is sure of wrong characters. Losing
-# an old skill while learning a new one is called *catastrophic forgetting*. The cause is simple. The same weights serve
-# both tasks, and the new loss has no term for the old task. Gradient descent keeps only what the loss asks for.
+# On ordinary text, the model is now worse than one that knows nothing, because it gives high probabilities to wrong
+# characters. Losing an old skill while learning a new one is called *catastrophic forgetting*. The cause is simple. The
+# same weights serve both tasks, and the new loss has no term for the old task. Gradient descent keeps only what the
+# loss asks for.
 #
 # So one remedy is to put the old task into the loss. *Replay* adds a few examples of the old task to each batch. We add
 # two windows of the course's text.
@@ -303,7 +306,7 @@ draw.show(
 # A *frozen* weight is one that training does not change. It needs no gradient and no moments. To freeze a weight, set
 # its `requires_grad` to `False`. The method `requires_grad_` sets it for all the weights of a module.
 #
-# A common plan is to freeze the first layers, and to train only the last ones.
+# A common plan is to freeze the first layers, and to train only the last ones. We train the last of our three blocks.
 
 # %%
 last_only = copy.deepcopy(pretrained)
@@ -321,8 +324,8 @@ print("The first block has not changed. Its gradient is", frozen_weight.grad)
 # Each step is now faster, because the backward pass stops at the last block. Nothing before it needs a gradient.
 #
 # But the result is bad. This plan works when the frozen layers already compute what the new task needs, as they often
-# do in a large model. Our small model has never needed to find a certain digit and to name it. We want a way to change
-# *every* block, and still to train few weights.
+# do in a large model. Our frozen layers were never trained to tell one digit from another in a prompt. We want a way to
+# change *every* block, and still to train few weights.
 #
 # ## LoRA: a change of low rank
 #
@@ -335,8 +338,9 @@ print("The first block has not changed. Its gradient is", frozen_weight.grad)
 # $$
 #
 # For a layer with $n$ inputs and $k$ outputs, $A$ has the shape $(r, n)$ and $B$ has the shape $(k, r)$. The small
-# number $r$ is the *rank*: the product $B A$ is a sum of only $r$ outer products. The *scale* $s$ is a constant that we
-# choose. The pair of $A$ and $B$ is called an *adapter*.
+# number $r$ is the *rank*: the product $B A$ is a sum of only $r$ outer products. The rank is *low* when it is much
+# smaller than $n$ and $k$. The *scale* $s$ is a constant that we choose. The pair of $A$ and $B$ is called an
+# *adapter*.
 
 # %% tags=["figure"]
 diagrams.lora()
@@ -428,7 +432,9 @@ check_lora(skips_the_frozen_path)
 # ### The layer
 #
 # With the engine, we write only the forward pass. $B$ starts at 0, so that $\Delta W = 0$, and fine-tuning starts from
-# exactly the pre-trained model. $A$ starts random. Exercise 1 shows why it must not be 0 too.
+# exactly the pre-trained model. $A$ starts random. Exercise 1 shows why it must not be 0 too. We put an adapter on each
+# of the four linear layers of lesson 16's block. (`getattr` and `setattr` read and set an attribute whose name is in a
+# string.)
 
 
 # %%
@@ -485,12 +491,12 @@ draw.show(
 )
 
 # %% [markdown]
-# LoRA learns the task with half as many trained weights as the last block has. It needs more steps than training all
-# the weights, and a larger learning rate.
+# LoRA learns the task, although it trains only half as many weights as our last experiment. It needs more steps than
+# training all the weights, and a larger learning rate.
 #
-# The right plot shows that **LoRA does not prevent forgetting**. The adapters change what the model computes, and
-# nothing in the loss protects the old task. But the pre-trained weights are still there. With $s = 0$, we have the old
-# model again.
+# The right plot shows that **LoRA does not prevent forgetting**. It forgets a little less than training all the
+# weights, but the old skill is still lost. The adapters change what the model computes, and nothing in the loss
+# protects the old task. But the pre-trained weights are still there. With $s = 0$, we have the old model again.
 
 
 # %%
@@ -580,8 +586,9 @@ if gpt2:
     print(f"right replies: {gpt2_history[0]:.0%} before, {gpt2_history[40]:.0%} after")
 
 # %% [markdown]
-# We trained about one weight in a thousand, with 160 examples in all. Our small GPT saw 6,400. The more a model has
-# learned in pre-training, the less fine-tuning has to teach it.
+# We trained about one weight in a thousand, for 40 steps of 4 examples. Our small GPT needed more steps, with larger
+# batches. This one experiment does not say why, because the two models also differ in their size and in their tokens.
+# But it is the usual experience: a model that has learned more in pre-training needs fewer examples.
 #
 # ## Summary
 #
@@ -679,7 +686,7 @@ lessons.check("conversation_targets", conversation_targets)
 #
 # <details><summary>Hint</summary>
 #
-# Call `B[ids]` by the name `H`. First find `dA` and `dH` for the product `s * H @ A`, which has no transpose. Then send
+# Let `H = B[ids]`. First find `dA` and `dH` for the product `s * H @ A`, which has no transpose. Then send
 # `dH` back through the indexing, as in lesson 7. `np.add.at` adds once for each time that an id occurs.
 #
 # </details>
@@ -731,7 +738,7 @@ def join_adapters(A1, B1, s1, A2, B2, s2):
 lessons.check("join_adapters", join_adapters)
 
 # %% [markdown]
-# ### Exercise 5 (try and explain): half of an adapter
+# ### Exercise 5 (try and explain): a smaller scale
 #
 # The scale $s = 0$ gives the old model, and $s = 1$ gives the fine-tuned one. Is there a scale between them at which
 # the model is good at both tasks? Predict the answer. Then call `scores(with_scale(adapted, s))` for several scales

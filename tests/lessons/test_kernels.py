@@ -74,6 +74,16 @@ def barrier_for_some(x):
         jit.syncthreads()
 
 
+def waits_for_ever(x):
+    while True:
+        jit.syncthreads()
+
+
+def adds_for_ever(x):
+    while True:
+        x[jit.threadIdx.x] += 1
+
+
 def test_the_simulator_runs_a_kernel_and_lists_its_visits_to_global_memory():
     x = np.arange(4.0)
     visits = simulate(reverse, (1,), (4,), x)
@@ -95,6 +105,8 @@ def test_the_simulator_runs_a_kernel_and_lists_its_visits_to_global_memory():
         (never_written, 1, "has no value yet"),
         (overwrites_too_soon, 1, "with no barrier between"),
         (barrier_for_some, 1, "others have finished"),
+        (waits_for_ever, 1, "Does a loop never end"),
+        (adds_for_ever, 1, "Does a loop never end"),
         (reverse, 2, r"of block \(1, 0\) reads x\[0\], which thread \(0, 0\) of block \(0, 0\) writes"),
     ],
 )
@@ -112,11 +124,12 @@ def test_the_lesson_and_its_solutions_run_under_cupy(gpu, capsys, monkeypatch):
     assert "All three ran on the GPU" in printed and "On the device 'cuda', it is right: True" in printed
 
     def on_the_gpu(kernel, blocks, threads, *arrays):
+        visits = simulate(kernel, blocks, threads, *map(np.copy, arrays))  # the check also counts these
         copies = [to_device(array, np.float32) for array in arrays]
         lesson["launch"](kernel, blocks, threads, *copies)
         for array, copy in zip(arrays, copies):
             array[...] = to_host(copy)
-        return []
+        return visits
 
     nn.use(gpu)  # the lesson has gone back to the CPU
     rng = np.random.default_rng(0)

@@ -17,7 +17,7 @@ def test_each_broken_training_of_lesson_18_has_its_symptom():
 
 
 def test_each_way_of_fine_tuning_in_lesson_20_learns_and_forgets_as_it_says():
-    rows = re.findall(r"(?m)^(.+?) +[\d,]+ trained weights +(\d+)% right +(\S+) bits", shown("20_fine_tuning"))
+    rows = re.findall(r"(?m)^(.+?) +[\d,]+ trainable weights +(\d+)% right +(\S+) bits", shown("20_fine_tuning"))
     right = {name: int(score) for name, score, _ in rows}
     bits = {name: float(loss) for name, _, loss in rows}
     assert min(right["all weights"], right["with replay"], right["LoRA"]) >= 90 and right["last block"] < 70
