@@ -117,7 +117,7 @@ def where_it_stopped(trial: Trial) -> list[str]:
     arguments, line = trial.arguments, trial.got.line
     lines = line.explain(arguments) if line else []
     if trial.got.error and not line:
-        lines.append("That happened as the check called your answer, or read its result. Compare both with the task.")
+        lines.append("The check found this as it used your answer. Compare your parameters and result with the task.")
     return [*lines, f"The arguments: {errors.shapes(arguments)}."] if arguments else lines
 
 
