@@ -808,7 +808,8 @@ draw.show(
 # $$
 #
 # The first factor, `idf` in the code, is large for a rare word. The second is 1 for $f = 1$, and never reaches 2.2. So
-# a word that is repeated adds only a little more. The code also lowers the score of a long piece.
+# a word that is repeated adds only a little more. The code also lowers the score of a long piece. The reader adds the
+# same kind of score for the piece's best sentence.
 
 # %%
 lessons.show(documents.bm25)
