@@ -7,12 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import data.writing
 from data import table
 from data.errors import InputError
 from data.examples import Question
 from data.table import cells
 from data.table.columns import Layout
-from data.writing import unescaped, write_rows
+from data.writing import unescaped
 from tests.data.samples import TABLE, refused, save, save_workbook
 
 ROWS = [["A gem", "good"], ["Dull; slow, too", "bad"], ["Un café", "good"], ['He said "no"', "NA"], ["好", "007"]]
@@ -220,10 +221,8 @@ def test_a_full_disk_leaves_the_earlier_predictions(tmp_path, monkeypatch):
 
 
 @given(st.lists(st.text("=+-@＝ \t\r\n,;\"'$\\1aé"), min_size=1))
-def test_a_written_cell_is_its_text_and_never_a_formula(tmp_path_factory, cells):
-    path = tmp_path_factory.getbasetemp() / "written.csv"
-    write_rows(path, [cells])
-    [written] = csv.reader(io.StringIO(path.read_bytes().decode("utf-8-sig"), newline=""))
+def test_a_written_cell_is_its_text_and_never_a_formula(cells):
+    [written] = csv.reader(io.StringIO(data.writing.as_csv([cells]).decode("utf-8-sig"), newline=""))
     for cell, found in zip(cells, written, strict=True):
         assert found in (cell, f"'{cell}")
         if found.lstrip().startswith(tuple("=+-@＝")):
