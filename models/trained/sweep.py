@@ -2,6 +2,7 @@
 
 import json
 import zlib
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from itertools import chain
 from pathlib import Path
@@ -33,6 +34,7 @@ class Plan:
     max_steps: int | None
     data: str  # a digest of the examples
     pictures: int | None = None  # a checksum of their features
+    trial: Sequence[float] = ()  # what the user's own class computed; see own_team.py
     finished: dict[str, dict[str, Any]] = Field(default_factory=dict)  # the results, by the name of the run
 
     @classmethod

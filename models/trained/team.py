@@ -25,6 +25,7 @@ from models.ateam.inputs import Inputs, Lexicon
 from models.ateam.model import AttentionTeam
 from models.ateam.scores import Answers, predict
 from models.extras import past, pixels, teams
+from models.trained import own_team
 from models.trained.base import Trained, columns, extend_rows, read_lexicon
 from models.trained.seen import Identities, Seen
 from models.trained.team_settings import Settings
@@ -110,7 +111,11 @@ class Team(Trained):
         """The run's model, with the weights that it keeps and with dropout off."""
         run = Run.open(folder, "ateam")
         lexicon, settings = read_lexicon(Lexicon, run), Settings.stored(run)
-        check_extra(settings, extra, run.folder)
+        own_team.check_name(settings, extra, run.folder)
+        if extra and settings.extra_logits:
+            own_team.check_unchanged(
+                settings.extra_logits, own_team.try_out(extra, settings).logits, settings, run.folder
+            )
         model = build(settings, lexicon, extra)
         if with_weights:
             run.load_best(model)
@@ -182,16 +187,6 @@ def build(settings: Settings, lexicon: Lexicon, extra: type | None = None) -> At
             activation={"relu": nn.relu, "tanh": nn.tanh}[settings.activation],
             sparse=not settings.dense_adam,
         )
-
-
-def check_extra(settings: Settings, extra: type | None, folder: str | Path) -> None:
-    """Stored data never runs code. A run only names the user's class, and the user must hand that class over."""
-    name = (settings.extra or "").partition(":")[2]
-    if extra is not None and not (isinstance(extra, type) and issubclass(extra, AttentionTeam)):
-        raise InputError(f"extra must be a subclass of AttentionTeam, not {extra!r:.60}")
-    if name != (extra.__name__ if extra else ""):
-        remedy = f"add --extra {settings.extra}, or in Python extra={name}" if name else "leave out that extra"
-        raise InputError(f"{folder}: was trained with {f'the class {name}' if name else 'no class of yours'}; {remedy}")
 
 
 def identities(

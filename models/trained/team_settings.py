@@ -43,7 +43,7 @@ Preset = Literal["default", "fast", "paper", "pictures", "tuned"]
 class Settings(ModelSettings):
     MODEL, PRESETS = "ateam", PRESETS
     FINE_TUNING = {"lr": 5e-4, "decay": "linear", "dropout": 0.25, "anneal": 1.0, "keep": "last"}
-    INHERITED = ("units", "hidden", "embed", "activation", "extra")
+    INHERITED = ("units", "hidden", "embed", "activation", "extra", "extra_logits")
 
     sst: str | None = setting(None, "the sentiment treebank", "ZIP_OR_DIR", path="data", nargs="?")
     vqa: str | None = setting(None, "VQA's questions and annotations", "DIR", path="data", nargs="?")
@@ -84,6 +84,8 @@ class Settings(ModelSettings):
     anneal: Annotated[float, Field(ge=0, le=1.000001)] = setting(0.7, "each epoch multiplies the dropout rate by this")
     word_dropout: Chance = setting(0.0, "the chance that a rare word becomes unknown", "P")
     dense_adam: bool = setting(False, "update every word vector at every step, not only those used")
+
+    extra_logits: Sequence[float] = ()  # no flag: what the user's class computed when the run began; see own_team.py
 
     @classmethod
     def new(cls, chosen: Mapping[str, Any]) -> Self:

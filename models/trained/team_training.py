@@ -14,6 +14,7 @@ from models.ateam import recipe
 from models.ateam.inputs import Inputs, Lexicon
 from models.ateam.scores import Exam, evaluate
 from models.extras.pretrained import PretrainedUnits
+from models.trained import own_team
 from models.trained.base import Session
 from models.trained.seen import Seen
 from models.trained.settings import path_or_none
@@ -22,12 +23,18 @@ from models.trained.team_data import Data, fingerprint
 from models.trained.team_scores import unseen
 from models.trained.team_settings import Settings
 from models.training import migration, threads
+from models.training.progress import say
 
 
 def train(
     settings: Settings, data: Data, session: Session, parents: Sequence[Team] = (), extra: type | None = None
 ) -> tuple[Team, list[Task]]:
     """The trained team, and its tasks. `parents` are the teams that --from or --units-from name."""
+    if extra:
+        trial = own_team.try_out(extra, settings)
+        settings = replace(settings, extra_logits=trial.logits)
+        if trial.unused:
+            say(f"In a trial, {extra.__name__} did not use these weights: {', '.join(trial.unused):.200}")
     resumed = Team.open(session.folder, extra, with_weights=False) if session.has_checkpoint else None
     seen = resumed.seen if resumed else Seen.by_any(parent.passed_on() for parent in parents)
     splits = data.split(settings, seen)

@@ -12,7 +12,7 @@ import numpy as np
 from tqdm import tqdm
 
 import nn
-from nn.backend import Array, seeded
+from nn.backend import Array, current_device, seeded
 from nn.rows import RowGradient
 
 # The result of one evaluation. It has a "score", where higher is better, and a
@@ -101,9 +101,11 @@ def step_fault(job: Job, loss: float, step: int) -> str:
     advice = "`with nn.detect_anomaly():` finds the op"
     if not np.isfinite(loss):
         return f"the loss is {loss} at step {step}; try a lower learning rate, or {advice}"
+    if current_device() != "cpu":  # A GPU would wait for each weight. The loss will tell.
+        return ""
     for name, p in reversed(job.model.named_parameters()):
         g = p.grad.rows if isinstance(p.grad, RowGradient) else p.grad
-        if g is not None and not nn.xp.isfinite(g).all():
+        if g is not None and not np.isfinite(g).all():
             fault = f"a backward pass made the gradient of {name} NaN or infinite"
             return f"{fault} at step {step}, although the loss is finite; {advice}"
     return ""

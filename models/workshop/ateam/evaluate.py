@@ -1,7 +1,7 @@
 """The `ask` and `eval` commands: answer one question, score a run, or label a table."""
 
 import argparse
-import importlib
+import importlib.util
 import os
 import sys
 from dataclasses import asdict
@@ -32,10 +32,11 @@ def own_class(arguments: argparse.Namespace) -> type | None:
     if not colon:
         return None
     sys.path.append(str(Path.cwd()))
-    try:
-        return vars(importlib.import_module(module))[name]
-    except (ModuleNotFoundError, KeyError) as error:
-        raise InputError(f"--extra: {module}.py must be in this folder and define {name} ({error})") from None
+    if not importlib.util.find_spec(module.partition(".")[0]):
+        raise InputError(f"--extra: there is no {module}.py in this folder")
+    if not hasattr(found := importlib.import_module(module), name):
+        raise InputError(f"--extra: {found.__file__} does not define {name}")
+    return getattr(found, name)
 
 
 def open_team(arguments: argparse.Namespace) -> Team:

@@ -10,11 +10,10 @@ from typing import Any
 
 from data.errors import InputError
 from data.writing import check_folder_writable, locked, write_whole
-from models.trained import team_data
+from models.trained import own_team, team_data
 from models.trained.base import Session
 from models.trained.settings import flag
 from models.trained.sweep import AXES, Plan
-from models.trained.team import check_extra
 from models.trained.team_data import Data
 from models.trained.team_settings import Settings
 from models.training.group import ALONE
@@ -53,9 +52,13 @@ def command(arguments: argparse.Namespace) -> Result:
     apart = arguments.apart or bool(before and before.apart)
     for D, H, N in grid:
         replace(base, embed=D, hidden=H, units=N).check()
-    check_extra(base, extra, folder)
+    own_team.check_name(base, extra, folder)
+    trial = own_team.try_out(extra, replace(base, **dict(zip(AXES, grid[0])))) if extra else None
+    numbers = trial.logits + trial.gradient if trial else []
+    if before and before.grid == grid:
+        own_team.check_unchanged(before.trial, numbers, base, folder)
     data = team_data.load(base)
-    plan = Plan.of(base, data, seeds, grid=grid, apart=apart, max_steps=arguments.max_steps)
+    plan = Plan.of(base, data, seeds, grid=grid, apart=apart, max_steps=arguments.max_steps, trial=numbers)
     parts = list(data.sources) if apart and not base.task else [base.task]
     published, writes = grid == list(report.TABLE_1) or bool(base.sst or base.vqa), group.rank == 0
 
@@ -65,6 +68,8 @@ def command(arguments: argparse.Namespace) -> Result:
             plan.save(folder)
         finished = plan.finished
         finished |= json.loads(group.from_rank_0(json.dumps(finished).encode()))
+        if finished:
+            say(f"{len(finished)} runs are finished already, and are not trained again.")
         rows, table = [], ""
         for D, H, N in grid:
             results: dict[int, list[dict[str, Any]]] = {seed: [] for seed in seeds}
@@ -80,7 +85,7 @@ def command(arguments: argparse.Namespace) -> Result:
             if writes:  # after every row, since a sweep can take days
                 with reading(folder / "sweep.json"):
                     rows.append(report.row((D, H, N), list(results.values()), published, apart))
-                    table = report.table(rows, seeds, apart)
+                    table = report.table(rows, seeds, apart) + (f"The team is {base.extra}.\n" if base.extra else "")
                     write_whole(folder / "table.md", table.encode(errors="replace"))
                     report.draw(rows, folder / "accuracy.png")
     text = f"{table}\nThe runs, table.md and accuracy.png are in {folder}"

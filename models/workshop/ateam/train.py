@@ -5,10 +5,10 @@ import argparse
 from data import glove
 from data.errors import InputError
 from models import shipped
-from models.trained import team_data, team_scores, team_training
+from models.trained import own_team, team_data, team_scores, team_training
 from models.trained.base import Session
 from models.trained.settings import DOWNLOAD
-from models.trained.team import Team, check_extra
+from models.trained.team import Team
 from models.trained.team_data import Data
 from models.trained.team_settings import Settings
 from models.training.run import find_resumed
@@ -33,7 +33,7 @@ def command(arguments: argparse.Namespace) -> Result:
 def open_parents(settings: Settings, session: Session, extra: type | None) -> list[Team]:
     """The teams that the run starts from. All that can be refused without the data is refused here."""
     settings.check()
-    check_extra(settings, extra, settings.start_from or session.folder)
+    own_team.check_name(settings, extra, settings.start_from or session.folder)
     if session.has_checkpoint:
         return []
     if settings.glove == DOWNLOAD and settings.embed < glove.WIDTH:

@@ -11,7 +11,7 @@ from data.errors import InputError
 from models import ateam
 from models.ateam.model import AttentionTeam
 from models.ateam.recipe import muon_and_adam
-from tests.models.commands import checkpoints, refusal, result, tiny
+from tests.models.commands import checkpoints, refusal, result, run, tiny
 
 pytestmark = pytest.mark.usefixtures("no_pictures")
 PAGE = (Path(__file__).parents[3] / "docs/architecture.md").read_text("utf-8")
@@ -62,8 +62,8 @@ def test_only_the_users_own_flag_imports_it():
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("train --extra absent:MyTeam", "absent.py must be in this folder"),
-        ("train --extra my_team:Absent", "and define Absent"),
+        ("train --extra absent:MyTeam", "no absent.py in this folder"),
+        ("train --extra my_team:Absent", "does not define Absent"),
         ("train --extra my_team:Lstm", "must be a subclass of AttentionTeam"),
         ("train --extra my_team", "my_team:MyTeam"),
         ("ask pretrained good --extra my_team:MyTeam", "no class of yours"),
@@ -72,6 +72,39 @@ def test_only_the_users_own_flag_imports_it():
 )
 def test_a_mistake_gets_one_line(line, cause):
     assert cause in refusal("ateam", *line.split())
+
+
+def edit(old, new):
+    sys.modules.pop("my_team", None)
+    Path("my_team.py").write_text(Path("my_team.py").read_text("utf-8").replace(old, new), "utf-8")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "run_still_opens"),
+    [
+        ("o * nn.tanh(c)", "-o * nn.tanh(c)", False),
+        ("from_h", "from_state", False),
+        ("return h", "return nn.record(h.data, (h,), lambda dh: (2 * dh,))", True),  # only its backward pass differs
+    ],
+)
+def test_old_results_do_not_pass_for_those_of_a_class_that_has_changed(old, new, run_still_opens):
+    sweep = ["ateam", "sweep", *tiny("ateam", Path())[1:], *EXTRA, "--max-steps", 1, "--out", "sweep"]
+    result(*sweep)
+    edit("import nn", "import nn  # a comment changes nothing")
+    assert "1 runs are finished already" in run(*sweep).err
+    edit(old, new)
+    assert "my_team:MyTeam has changed" in refusal(*sweep)
+    status, _, err = run("ateam", "ask", "sweep/D6-H4-N2-seed0", "good", *EXTRA)
+    assert status == 0 if run_still_opens else "my_team:MyTeam has changed" in err
+
+
+def test_a_slip_in_the_class_is_named_before_training():
+    train = ["ateam", *tiny("ateam", Path()), *EXTRA, "--max-steps", 1, "--out", "run"]
+    edit("del self.gru", "pass")
+    assert "did not use these weights: gru.w_x" in run(*train[:-1], "other").err
+    edit("axis=1", "axis=0")
+    assert "MyTeam.read returned (3, 7, 4), not (batch, units and leader, H) = (7, 3, 4)" in refusal(*train)
+    assert not Path("run").exists()
 
 
 def test_muon_moves_its_matrices_as_it_moves_those_of_a_gru():
