@@ -97,7 +97,7 @@ class Tensor(Protocols):
 
     def _edge(self) -> Edge | None:
         node, data = self._node, self._data
-        return node and Edge(node, data.shape, data.dtype, node.version)
+        return Edge(node, data.shape, data.dtype, node.version) if node else None
 
     def _assign(self, values: Array) -> None:
         """Take a new value, and keep the dtype."""
