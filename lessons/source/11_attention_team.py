@@ -824,7 +824,8 @@ Markdown(measured.team_claims())
 #
 # A paper usually ends with ideas that its authors have not yet tested. The course has built these ideas, in the folder
 # `models/extras/`. Each is a subclass of `AttentionTeam` that changes one thing. You choose one with an option of the
-# training command, `--extra NAME`.
+# training command, `--extra NAME`. You can test an idea of your own in the same way: write a subclass `MyTeam` in a
+# file `my_team.py`, and give `--extra my_team:MyTeam`.
 #
 # | The authors' question | The change | `NAME` |
 # |---|---|---|
