@@ -11,6 +11,8 @@ from nn.backend import Array, current_device, to_host, xp
 
 def sum_rows(ids: Array, rows: Array, count: int) -> Array:
     """total[i] = the sum of every rows[k] with ids[k] = i"""
+    if len(ids) > 2**16 and rows.dtype == np.float32:  # long sums would lose digits
+        return sum_rows(ids, rows.astype(np.float64), count).astype(np.float32)
     width = rows.shape[1]
     total = xp.zeros((count, width), rows.dtype)
     # `total[ids] += rows` would count a repeated id once. add.at counts each one.

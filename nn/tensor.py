@@ -143,8 +143,12 @@ class Tensor(Protocols):
 
     @grad.setter
     def grad(self, value: Array) -> None:
+        if value is not None:
+            is_ready = isinstance(value, RowGradient | xp.ndarray)
+            value = value if is_ready else self._like(value)
+            expect_shape(value, self.shape, "a gradient")
         if node := self._node or self._frozen:
-            node.grad = self._like(value) if isinstance(value, Tensor) else value
+            node.grad = value
 
     def retain_grad(self) -> None:
         """Let `backward` fill in `.grad` here too, although this is not a leaf."""
@@ -337,12 +341,13 @@ class Tensor(Protocols):
             np.broadcast_to(False, shape)[index]
 
         def backward(dy: Array) -> Grads:
-            dx = xp.zeros(shape, dy.dtype)
             if may_repeat:  # a value that was picked twice gets both gradients
-                xp.add.at(dx, index, dy)
+                dx = xp.zeros(shape, np.float64)  # it may be picked very often
+                xp.add.at(dx, index, dy.astype(np.float64))
             else:
+                dx = xp.zeros(shape, dy.dtype)
                 dx[index] = dy
-            return (dx,)
+            return (dx.astype(dy.dtype, copy=False),)
 
         y = record(self.data[index], (self,), backward)
         return y if may_repeat else self._view(y)

@@ -194,6 +194,9 @@ def test_a_long_sum_keeps_its_digits():
     tenths, bias, norm = nn.Tensor(np.full((10**6, 2), 0.1, "f")), ones(2), nn.BatchNorm2d(2, momentum=1)
     ((tenths + bias) * 0.1).sum().backward()
     norm(tenths[:, :, None, None])
+    table, picked, ids = ones(1, 2), ones(1, 2), np.zeros(10**6, int)
+    ((nn.embedding(ids, table) + picked[ids]) * 0.1).sum().backward()
+    assert_close([table.grad[0], picked.grad[0]], np.full((2, 2), 1e5))
     for found in (tenths.sum(0), bias.grad, norm.running_mean * 1e6, nn.softmax(tenths, 0)[0] * 1e11):
         assert_close(found, [1e5, 1e5])
 
@@ -233,6 +236,7 @@ MISTAKES = [
     (lambda: nn.Tensor([1, None]), TypeError, "floats, not None"),
     (lambda: nn.Tensor(np.array([1j])), TypeError, "floats, not 1j"),
     (lambda: nn.attention(ones(1, 1), ones(3, 1), ones(3, 1), is_causal=True), ValueError, r"np.tri\(1, 3, 2, dtype"),
+    (lambda: setattr(ones(2, 2), "grad", np.ones(2)), ValueError, "a gradient must have shape"),
     (lambda: ones(2)[[2]], IndexError, "out of bounds"),
     (lambda: ones(2, 2)[:, np.array([-3])], IndexError, "out of bounds"),
     (lambda: nn.embedding([2], ones(2, 3)), ValueError, "ids must lie in 0 to 1, but one is 2"),
