@@ -12,6 +12,7 @@ from nn.softmax import probabilities, through_softmax
 from nn.tensor import Tensor, record
 
 _BLOCK = 64  # queries
+_LATER = np.tril(np.full((_BLOCK, _BLOCK), -np.inf, "f"), -1)  # −∞ if key > query
 
 
 @takes_tensors
@@ -31,11 +32,13 @@ def attention(
         causal = xp.tri(q.shape[-2], dtype=bool)
         mask = causal if mask is None else causal & booleans(mask)
     scale = 1 / math.sqrt(q.shape[-1])
-    Q, K, V = q.data * scale, k.data, v.data  # scaling Q is cheaper than scaling S
+    # Scaling Q is cheaper than scaling S. A GPU is fastest on contiguous stacks.
+    Q, K, V = map(xp.ascontiguousarray, (q.data * scale, k.data, v.data))
     A = probabilities(Q @ K.swapaxes(-1, -2), -1, mask)  # (..., queries, keys)
     Y = A @ V  # (..., queries, D_v)
 
     def backward(dY: Array) -> Grads:
+        dY = xp.ascontiguousarray(dY)
         dV = A.swapaxes(-1, -2) @ dY
         dA = dY @ V.swapaxes(-1, -2)
         # The softmax: dS_ij = A_ij (dA_ij − Σ_l dA_il A_il), and that sum is dY_i · Y_i
@@ -54,19 +57,18 @@ def _in_blocks(q: Tensor, k: Tensor, v: Tensor, is_causal: bool) -> Tensor:
     scored. Each key has a row, because NumPy finds a column's maximum faster. And
     E = exp(S) is never divided by its sums: Y and dY are, which are smaller.
     """
-    (batch, *heads, queries, D), keys = q.shape, k.shape[-2]
-    Q, K, V = q.data / math.sqrt(D), k.data, v.data
-    size = min(_BLOCK if is_causal else queries, queries)
-    later = np.tril(np.full((size, size), -np.inf, Q.dtype), -1)  # −∞ if key > query
-    Y, saved = np.empty((*Q.shape[:-1], V.shape[-1]), Q.dtype), []
-    for c in chunks(batch, 4 * math.prod(heads) * size * keys * Q.itemsize):
-        for start in range(0, queries, size):
-            n = min(size, queries - start)
-            i = np.s_[c, ..., start : start + n, :]  # these queries
-            j = np.s_[c, ..., : start + n if is_causal else keys, :]  # their keys
-            E = K[j] @ Q[i].swapaxes(-1, -2)  # Sᵀ: (..., keys, n)
+    (*stack, queries, D), Q, K, V = q.shape, q.data, k.data, v.data
+    scale, size = 1 / math.sqrt(D), min(_BLOCK, queries) if is_causal else queries
+    Y, saved = np.empty((*stack, queries, V.shape[-1]), Q.dtype), []
+    for start in range(0, queries, size):
+        n = min(size, queries - start)
+        keys = start + n if is_causal else K.shape[-2]
+        scores = np.empty((*stack, keys, n), Q.dtype)  # Sᵀ
+        for c in chunks(len(Q), 4 * scores[:1].nbytes):
+            i, j = np.s_[c, ..., start : start + n, :], np.s_[c, ..., :keys, :]
+            E = np.matmul(K[j], (Q[i] * scale).swapaxes(-1, -2), out=scores[c])
             if is_causal:
-                E[..., start:, :] += later[:n, :n]
+                E[..., start:, :] += _LATER[:n, :n]
             E -= E.max(-2, keepdims=True)
             np.exp(E, out=E)
             sums = total(E, -2).swapaxes(-1, -2)  # (..., n, 1)
@@ -78,10 +80,11 @@ def _in_blocks(q: Tensor, k: Tensor, v: Tensor, is_causal: bool) -> Tensor:
         for i, j, E, sums in saved:
             dY_i = dY[i] / sums
             dV[j] += E @ dY_i
-            dS = V[j] @ dY_i.swapaxes(-1, -2)  # so far it is dAᵀ / sums
-            dS -= total(dY_i * Y[i], -1).swapaxes(-1, -2)
+            dY_i *= scale
+            dS = V[j] @ dY_i.swapaxes(-1, -2)  # so far it is dAᵀ · scale / sums
+            dS -= np.einsum("...ij,...ij->...i", dY_i, Y[i])[..., None, :]
             dS *= E
-            np.divide(dS.swapaxes(-1, -2) @ K[j], math.sqrt(D), out=dQ[i])
+            np.matmul(dS.swapaxes(-1, -2), K[j], out=dQ[i])
             dK[j] += dS @ Q[i]
         return dQ, dK, dV
 
@@ -98,14 +101,10 @@ def _is_faster_in_blocks(*qkv: Tensor) -> bool:
 def _check_shapes(q: Tensor, k: Tensor, v: Tensor, is_causal: bool) -> None:
     are_matrices = min(q.ndim, k.ndim, v.ndim) >= 2
     if not are_matrices or q.shape[-1] != k.shape[-1] or k.shape[-2] != v.shape[-2]:
-        raise ValueError(
-            "q and k need one width, and k and v one length:"
-            f" got {q.shape}, {k.shape} and {v.shape}"
-        )
-    queries, keys = q.shape[-2], k.shape[-2]
-    if is_causal and queries != keys:
-        raise ValueError(
-            f"is_causal needs as many queries as keys, not {queries} and {keys}: if the"
-            " queries are the last tokens, pass"
-            f" mask=np.tri({queries}, {keys}, {keys - queries}, dtype=bool)"
-        )
+        rule = "q and k need one width, and k and v one length"
+        raise ValueError(f"{rule}: got {q.shape}, {k.shape} and {v.shape}")
+    a, b = q.shape[-2], k.shape[-2]
+    if is_causal and a != b:
+        rule = f"is_causal needs as many queries as keys, not {a} and {b}"
+        mask = f"mask=np.tri({a}, {b}, {b - a}, dtype=bool)"
+        raise ValueError(f"{rule}: if the queries are the last tokens, pass {mask}")

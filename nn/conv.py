@@ -1,14 +1,16 @@
-"""2-D convolution as one matrix product: the filters times a column for each window."""
+"""2-D convolution as a matrix product: a row for each window, times the filters."""
+
+from itertools import product
 
 import numpy as np
 
 from nn import init
-from nn.backend import Array, total, xp
+from nn.backend import Array, chunks, total, xp
 from nn.checks import expect_shape, takes_tensors
 from nn.graph import Grads
 from nn.module import Module
 from nn.tensor import Tensor, record
-from nn.windows import Pair, pair, taps
+from nn.windows import Pair, add_by_tap, pair, windows
 
 
 @takes_tensors
@@ -24,67 +26,65 @@ def conv2d(
 
     s is the stride and d the dilation. x is (N, C, height, width), and is padded with
     zeros first. The weight is (O, C, kernel height, kernel width).
+
+    It takes a few windows at a time, so that their copies stay in the cache. In
+    memory the channels come last, so that a window is a few long runs of numbers.
     """
     if x.ndim != 4 or weight.ndim != 4 or x.shape[1] != weight.shape[1]:
-        raise ValueError(
-            "conv2d takes x (N, C, H, W) and weight (O, C, h, w),"
-            f" not {x.shape} and {weight.shape}"
-        )
-    (N, C, height, width), (filters, _, kernel_h, kernel_w) = x.shape, weight.shape
+        wanted = "x (N, C, H, W) and weight (O, C, h, w)"
+        raise ValueError(f"conv2d takes {wanted}, not {x.shape} and {weight.shape}")
+    (N, C, height, width), (filters, _, *kernel) = x.shape, weight.shape
     weight._holds_filters = True
     s, d = pair(stride, 1, "stride"), pair(dilation, 1, "dilation")
-    pad_h, pad_w = _zeros_to_add(padding, (kernel_h, kernel_w), s, d)
-    out_h, rows = taps(height + pad_h, kernel_h, s[0], d[0])
-    out_w, columns = taps(width + pad_w, kernel_w, s[1], d[1])
-
-    padded_shape = (C, N, height + pad_h, width + pad_w)
+    pad_h, pad_w = _zeros_to_add(padding, kernel, s, d)
     top, left = pad_h // 2, pad_w // 2
-    inside = np.s_[:, :, top : top + height, left : left + width]
-    padded = x.data.swapaxes(0, 1)  # (C, N, height, width)
-    if pad_h or pad_w:
-        padded = xp.zeros(padded_shape, x.dtype)
-        padded[inside] = x.data.swapaxes(0, 1)
+    inside = np.s_[..., top : top + height, left : left + width]
 
-    windows = xp.empty((C, kernel_h, kernel_w, N, out_h, out_w), x.dtype)
-    for u, v in np.ndindex(kernel_h, kernel_w):
-        windows[:, u, v] = padded[:, :, rows[u], columns[v]]
-    W = weight.data.reshape(filters, -1)  # (O, C·kernel_h·kernel_w)
-    X = windows.reshape(W.shape[1], -1)  # (C·kernel_h·kernel_w, N·out_h·out_w)
-    Y = W @ X
+    def zeros() -> Array:
+        memory = xp.zeros((N, height + pad_h, width + pad_w, C), x.dtype)
+        return memory.transpose(0, 3, 1, 2)  # (N, C, padded height, padded width)
+
+    padded = zeros()
+    padded[inside] = x.data
+    X = windows(padded, kernel, s, d).transpose(2, 4, 5, 0, 1, 3)  # (n, i, j, u, v, c)
+    W = weight.data.transpose(2, 3, 1, 0).copy().reshape(-1, filters)  # (u·v·c, o)
+    Y = xp.empty((*X.shape[:3], filters), xp.result_type(X, W))  # (n, i, j, o)
+    # A piece is some pictures, or some rows of one. It has at least about 500 windows.
+    out_h, row = X.shape[1], 2 * X.shape[2] * min(len(W), 512) * W.itemsize
+    pieces = list(product(chunks(N, out_h * row), chunks(out_h, row)))
+    for n, i in pieces:
+        xp.matmul(X[n, i].reshape(-1, len(W)), W, out=Y[n, i].reshape(-1, filters))
     if bias is not None:
         expect_shape(bias, (filters,), "bias")
-        Y += bias.data[:, None]
+        Y += bias.data
 
     def backward(dy: Array) -> Grads:
-        dY = dy.swapaxes(0, 1).reshape(filters, -1)  # (O, N·out_h·out_w)
-        dW = (dY @ X.T).reshape(weight.shape) if weight.requires_grad else None
-        dx = None
-        if x.requires_grad:
-            dwindows = (W.T @ dY).reshape(windows.shape)
-            dpadded = xp.zeros(padded_shape, dy.dtype)
-            # A pixel that is in several windows gets the sum of their gradients.
-            for u, v in np.ndindex(kernel_h, kernel_w):
-                dpadded[:, :, rows[u], columns[v]] += dwindows[:, u, v]
-            dx = dpadded[inside].swapaxes(0, 1)
-        return (dx, dW) if bias is None else (dx, dW, total(dY, 1)[:, 0])
+        dW, dpadded = xp.zeros(W.shape, dy.dtype), zeros()
+        dwindows = windows(dpadded, kernel, s, d).transpose(0, 1, 2, 4, 5, 3)
+        for n, i in pieces:
+            dY = dy[n, :, i].transpose(0, 2, 3, 1).reshape(-1, filters)  # (n·i·j, o)
+            if weight.requires_grad:
+                dW += X[n, i].reshape(-1, len(W)).T @ dY
+            if x.requires_grad:
+                dX = dY @ W.reshape(-1, C, filters).swapaxes(1, 2)  # (u·v, n·i·j, c)
+                add_by_tap(dwindows[:, :, n, i], dX)
+        dW = dW.reshape(*kernel, C, filters).transpose(3, 2, 0, 1)
+        grads = dpadded[inside], dW if weight.requires_grad else None
+        return grads if bias is None else (*grads, total(dy, (0, 2, 3)).ravel())
 
-    y = Y.reshape(filters, N, out_h, out_w).swapaxes(0, 1)  # (N, O, out_h, out_w)
+    y = Y.transpose(0, 3, 1, 2)  # (N, O, out_h, out_w)
     return record(y, (x, weight) if bias is None else (x, weight, bias), backward)
 
 
-def _zeros_to_add(
-    padding: Pair | str, kernel: tuple[int, int], stride: list[int], dilation: list[int]
-) -> list[int]:
+def _zeros_to_add(padding: Pair | str, kernel: list, s: list, d: list) -> list[int]:
     """Count the rows and the columns of zeros, on both sides together."""
     if not isinstance(padding, str):
         return [2 * each_side for each_side in pair(padding, 0, "padding")]
-    if padding == "valid":
-        return [0, 0]
-    if padding != "same":
+    if padding not in ("same", "valid"):
         raise ValueError(f"padding is a number, a pair, 'same' or 'valid': {padding!r}")
-    if stride != [1, 1]:
-        raise ValueError(f"padding='same' needs a stride of 1, not {tuple(stride)}")
-    return [(k - 1) * d for k, d in zip(kernel, dilation)]
+    if padding == "same" and s != [1, 1]:
+        raise ValueError(f"padding='same' needs a stride of 1, not {tuple(s)}")
+    return [(k - 1) * step if padding == "same" else 0 for k, step in zip(kernel, d)]
 
 
 class Conv2d(Module):
@@ -102,7 +102,6 @@ class Conv2d(Module):
         h, w = pair(kernel_size, 1, "kernel_size")
         fans = in_channels * h * w, out_channels * h * w
         self.weight = init.glorot_uniform((out_channels, in_channels, h, w), *fans)
-        self.weight._holds_filters = True
         self.bias = init.parameter(np.zeros(out_channels)) if bias else None
         self.stride, self.padding, self.dilation = stride, padding, dilation
 

@@ -3,10 +3,6 @@
 Srivastava et al., "Dropout: A Simple Way to Prevent Neural Networks from Overfitting".
 """
 
-from typing import Any
-
-import numpy as np
-
 from nn.backend import Array, coin_flips, fused
 from nn.checks import takes_tensors
 from nn.module import Module
@@ -14,13 +10,12 @@ from nn.tensor import Tensor, record
 
 
 def dropout_mask(shape: tuple[int, ...], p: float) -> tuple[Array, float]:
-    """Draw 0 with probability p, and otherwise 1. Also return the scale 1 / (1 − p)."""
-    # NumPy turns bytes into floats faster than it does booleans.
-    return coin_flips(shape, 1 - p).view(np.uint8), 1 / (1 - float(p)) if p < 1 else 0
+    """Draw False with probability p, and otherwise True. Also return 1 / (1 − p)."""
+    return coin_flips(shape, 1 - p), 1 / (1 - float(p)) if p < 1 else 1
 
 
 @fused
-def _drop(x: Array, keep: Array, scale: Any) -> tuple[Array, Array]:
+def _drop(x: Array, keep: Array, scale: float) -> tuple[Array, Array]:
     factors = keep * scale  # 0 or 1 / (1 − p), so their mean is 1
     return x * factors, factors
 

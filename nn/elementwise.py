@@ -98,10 +98,8 @@ def gelu(x: Tensor, approximate: str = "tanh") -> Tensor:
         raise ValueError(f"approximate is 'tanh' or 'none', not {approximate!r}")
     erf = np.vectorize(math.erf, otypes=[float])
     phi = to_device((1 + erf(to_host(a) / math.sqrt(2))) / 2, a.dtype)
-    # dx = dy (Φ + x Φ'), and Φ' is the normal density
-    return record(
-        a * phi, (x,), lambda dy: (dy * (phi + a * _C / 2 * xp.exp(-a * a / 2)),)
-    )
+    density = _C / 2 * xp.exp(-a * a / 2)  # Φ'
+    return record(a * phi, (x,), lambda dy: (dy * (phi + a * density),))
 
 
 @fused

@@ -5,6 +5,7 @@ its work. Joined, they need one call of the same formula.
 """
 
 from collections.abc import Callable, Sequence
+from itertools import accumulate
 from typing import Any
 
 from nn.adam import Adam, update
@@ -15,11 +16,8 @@ from nn.rows import RowGradient
 def flatten(arrays: Sequence[Array]) -> tuple[Array, list[Array]]:
     """Copy arrays into one vector. Returns it, and a view of each array's part."""
     vector = xp.concatenate([x.ravel() for x in arrays])
-    views, start = [], 0
-    for x in arrays:
-        views.append(vector[start : start + x.size].reshape(x.shape))
-        start += x.size
-    return vector, views
+    parts = xp.split(vector, list(accumulate(x.size for x in arrays)))
+    return vector, [part.reshape(x.shape) for part, x in zip(parts, arrays)]
 
 
 class FlatAdam(Adam):
@@ -50,8 +48,8 @@ class FlatAdam(Adam):
         def move(c: slice) -> None:
             w[c] = update(w[c], g[c], m[c], v[c], *numbers)
 
-        # With the formula's temporary arrays, each piece stays in the cache.
-        list(map(move, chunks(len(w), 12 * w.itemsize)))
+        # A piece of the four vectors stays in the cache.
+        list(map(move, chunks(len(w), 4 * w.itemsize)))
         for i in together:
             self.parameters[i].data = self.parameters[i].data  # marks it as changed
 

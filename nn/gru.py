@@ -83,8 +83,8 @@ def through_new_state(dh_new: Array, z: Array, h_hat: Array, h: Array) -> tuple:
 
 @fused
 def through_reset(drh: Array, r: Array, rh: Array) -> tuple:
-    da_r = drh * rh * (1 - r)  # ∂(r ∘ h)/∂r = h, and σ' = r (1 − r)
     via_rh = drh * r  # ∂(r ∘ h)/∂h = r
+    da_r = (drh - via_rh) * rh  # ∂(r ∘ h)/∂r = h, and σ' = (1 − r) r
     return da_r, via_rh
 
 
@@ -170,10 +170,8 @@ def _dw_h(da: Array, saved: list[Step]) -> Array:
 def _sizes(x: Tensor, w_x: Tensor, w_h: Tensor, bias: Tensor) -> tuple[int, int, int]:
     """Check the shapes, and return units, H and D."""
     if x.ndim not in (2, 3) or w_x.shape[:1] + w_x.shape[3:] != (3, x.shape[-1]):
-        raise ValueError(
-            "gru takes x (batch, time, D) and w_x (3, units, H, D),"
-            f" not {x.shape} and {w_x.shape}"
-        )
+        wanted = "x (batch, time, D) and w_x (3, units, H, D)"
+        raise ValueError(f"gru takes {wanted}, not {x.shape} and {w_x.shape}")
     _, units, H, D = w_x.shape
     expect_shape(w_h, (3, units, H, H), "w_h")
     expect_shape(bias, (3, units, H), "bias")

@@ -7,7 +7,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
-from nn.backend import Array, chunks, xp
+from nn.backend import Array, xp
 from nn.optimiser import Optimiser, distinct_weights
 from nn.rows import dense
 from nn.tensor import Tensor
@@ -63,13 +63,7 @@ class Muon(Optimiser):
             W = self.parameters[i]
             _expect_matrix(W)
             alike[W.shape, W.dtype, W._holds_filters].append(i)
-        stacks = [
-            numbers[piece]
-            for numbers in alike.values()
-            # The step has about eight arrays of a parameter's size.
-            for piece in chunks(len(numbers), 8 * self.m[numbers[0]].nbytes)
-        ]
-        list(map(self._move_stack, stacks))
+        list(map(self._move_stack, alike.values()))
 
     def _move_stack(self, numbers: list[int]) -> None:
         weights = [self.parameters[i] for i in numbers]
@@ -77,8 +71,7 @@ class Muon(Optimiser):
         M = xp.stack([self.m[i] for i in numbers])
         G = xp.stack([dense(weight.grad) for weight in weights])
         lr, decay, beta = float(self.lr), float(self.weight_decay), float(self.momentum)
-        M *= beta
-        M += G  # M ← β M + G
+        M = beta * M + G  # M ← β M + G
         X = G + beta * M  # Nesterov's momentum looks one step ahead
         if weights[0]._holds_filters:
             X = X.reshape(*X.shape[:2], -1)  # (…, filters, channels · height · width)

@@ -19,17 +19,17 @@ def layer_norm(x: Tensor, weight: Tensor, bias: Tensor, eps: float = 1e-5) -> Te
     expect_shape(weight, x.shape[-1:], "weight")
     expect_shape(bias, x.shape[-1:], "bias")
     gamma, beta, shape, D = weight.data, bias.data, x.shape, len(weight)
-    X = x.data.reshape(-1, D)  # (rows, D)
+    X, eps = x.data.reshape(-1, D), float(eps)  # X is (rows, D)
     x_hat, squares = _centre(X, total(X, 1), D)
-    s = _deviation(total(squares, 1), D, float(eps))  # (rows, 1)
-    y = _normalise(x_hat, s, gamma, beta)
+    squares = total(squares, 1)  # (rows, 1)
+    y = _normalise(x_hat, squares, gamma, beta, D, eps)
 
     def backward(dy: Array) -> Grads:
         dY = dy.reshape(-1, D)
         dY_x_hat = dY * x_hat
         # dx̂ = dy ∘ γ, so a sum of dx̂ or of dx̂ x̂ along a row is a product with γ.
-        sums = dY @ gamma[:, None], dY_x_hat @ gamma[:, None]
-        dx = _through_norm(dY, gamma, x_hat, s, *sums, D)
+        sums = dY @ gamma[:, None], dY_x_hat @ gamma[:, None], squares
+        dx = _through_norm(dY, gamma, x_hat, D, eps, *sums)
         dgamma = total(dY_x_hat, 0)[0] if weight.requires_grad else None
         dbeta = total(dY, 0)[0] if bias.requires_grad else None
         return dx.reshape(shape), dgamma, dbeta
@@ -44,13 +44,10 @@ def _centre(x: Array, sum_of_x: Array, D: int) -> tuple[Array, Array]:
 
 
 @fused
-def _deviation(sum_of_squares: Array, D: int, eps: float) -> Array:
-    return xp.sqrt(sum_of_squares / D + eps)
-
-
-@fused
-def _normalise(x_hat: Array, s: Array, gamma: Array, beta: Array) -> Array:
-    x_hat /= s  # until here it was only centred
+def _normalise(
+    x_hat: Array, squares: Array, gamma: Array, beta: Array, D: int, eps: float
+) -> Array:
+    x_hat /= xp.sqrt(squares / D + eps)  # until here it was only centred
     y = gamma * x_hat
     y += beta
     return y
@@ -58,16 +55,17 @@ def _normalise(x_hat: Array, s: Array, gamma: Array, beta: Array) -> Array:
 
 @fused
 def _through_norm(
-    dy: Array, gamma: Array, x_hat: Array, s: Array, sum_1: Array, sum_2: Array, D: int
+    dy: Array, gamma: Array, x_hat: Array, D: int, eps: float, *sums: Array
 ) -> Array:
     """x reaches x̂ directly, through the mean and through s.
 
     dx = (dx̂ − mean(dx̂) − x̂ mean(dx̂ x̂)) / s
     """
-    dx = dy * gamma
-    dx -= sum_1 / D  # mean(dx̂)
-    dx -= x_hat * (sum_2 / D)  # x̂ mean(dx̂ x̂)
-    dx /= s
+    mean_of_dx_hat, mean_of_product, variance = (each / D for each in sums)
+    dx = dy * gamma  # dx̂
+    dx -= mean_of_dx_hat
+    dx -= x_hat * mean_of_product
+    dx /= xp.sqrt(variance + eps)
     return dx
 
 

@@ -99,10 +99,8 @@ def _rows_that_count(
 ) -> tuple[Tensor, np.ndarray]:
     """Check the arguments of cross_entropy, and leave out the ignored rows."""
     if logits.ndim != 2 or not logits.data.size:
-        raise ValueError(
-            "logits must have shape (batch, classes) and not be empty,"
-            f" but have {logits.shape}"
-        )
+        rule = "have shape (batch, classes) and not be empty"
+        raise ValueError(f"logits must {rule}, but have {logits.shape}")
     batch, classes = logits.shape
     if not isinstance(targets, Tensor):  # whole_numbers refuses a Tensor
         targets = to_host(targets)

@@ -1,9 +1,11 @@
 """Where the windows of a convolution or a pooling lie in a picture."""
 
+from itertools import chain
 from typing import TypeAlias
 
 import numpy as np
 
+from nn.backend import Array, xp
 from nn.checks import whole_numbers
 
 # One number for both axes, or (vertical, horizontal).
@@ -17,18 +19,24 @@ def pair(value: Pair, lowest: int, name: str) -> list[int]:
     return np.broadcast_to(numbers, 2).tolist()
 
 
-def taps(
-    size: int, kernel: int, stride: int, dilation: int = 1
-) -> tuple[int, list[slice]]:
-    """Count the windows along one axis, and find the positions under each tap.
+def windows(
+    x: Array, kernel: list[int], stride: list[int], dilation: list[int] | int = 1
+) -> Array:
+    """view[u, v, ..., i, j] = x[..., i·stride + u·dilation, j·stride + v·dilation]
 
-    A tap is one place in the kernel. It passes over one position in every window.
+    (i, j) is a window, and (u, v) a tap: one place in the kernel. Nothing is copied.
     """
-    reach = (kernel - 1) * dilation + 1
-    if reach > size:
-        raise ValueError(
-            f"the kernel spans {reach} positions, but the padded input has only {size}"
-        )
-    count = (size - reach) // stride + 1
-    starts = range(0, reach, dilation)
-    return count, [slice(start, start + count * stride, stride) for start in starts]
+    size, steps = np.array(x.shape[-2:]), np.array(x.strides[-2:])
+    reach = (np.array(kernel) - 1) * dilation + 1
+    for spans, has in zip(reach, size):
+        if spans > has:
+            raise ValueError(f"the kernel spans {spans}, but the padded input {has}")
+    shape = (*kernel, *x.shape[:-2], *(size - reach) // stride + 1)
+    strides = (*steps * dilation, *x.strides[:-2], *steps * stride)
+    return xp.lib.stride_tricks.as_strided(x, shape, strides)
+
+
+def add_by_tap(view: Array, gradients: Array) -> None:
+    """Add each tap's gradient to its pixels. A pixel in several windows gets a sum."""
+    for pixels, gradient in zip(chain(*view), gradients):
+        pixels += gradient.reshape(pixels.shape)

@@ -18,16 +18,20 @@ Without K, C = S.
 """
 
 import math
+from typing import Any
+
+import numpy as np
 
 import nn
 from models.fabir.banded import banded_scores
-from nn import Tensor, xp
+from nn import Tensor, backend, xp
 from nn.backend import Array, chunks, current_device, surely_all, total
 from nn.dropout import dropout_mask
 from nn.graph import Grads
 
 Masks = tuple[Array, Array]  # of the queries and of the keys, on the host or the device
 BANDED = range(32, 1000)  # for these numbers of keys, a CPU uses banded_scores
+_PADDING = -1e30  # its score
 
 
 def attention_weights(
@@ -79,14 +83,13 @@ def fused(
     """
     (batch, a, H, d_h), b = q.shape, k.shape[1]
     masks = xp.asarray(masks[0]), xp.asarray(masks[1])
-    K = None if K is None else K / math.sqrt(d_h)
     if K is None:
         C = _dot_products(q.swapaxes(1, 2), k.swapaxes(1, 2) / math.sqrt(d_h))
     elif K.shape[2] > 1:
         C = _dot_products(*_fold_each_row(q, k, K, masks))
     elif b in BANDED and current_device() == "cpu":
         k = k if surely_all(masks[1]) else k * masks[1][:, :, None, None]
-        C = banded_scores(q, k, K)
+        C = banded_scores(q, k, K / math.sqrt(d_h))
     else:
         C = _dot_products(q.reshape(batch, 1, a, H * d_h), _fold(k, K, masks[1]))
     return _attend(C.reshape(batch, H, b, a), v, masks, by_columns, dropout)
@@ -100,31 +103,50 @@ def _dot_products(q: Tensor, k: Tensor) -> Tensor:
 
 
 def _fold(k: Tensor, K: Tensor, real: Array) -> Tensor:
-    """Block g of k'_h[j] is Σ_t K[h,g,t] k_g[j + t], with padding as zeros.
+    """Block g of k'_h[j] is Σ_t K[h,g,t] k_g[j + t] / √d_h, with padding as zeros.
 
     Returns k' as (batch, 1, H·b, d).
     """
-    batch, b, H, d_h = k.shape
-    taps = K.shape[3]
-    K_g = K.data.reshape(H, H, taps).swapaxes(0, 1)[:, None]  # (g, 1, h, t)
-    k_g = _without_padding(k.data, real).transpose(2, 1, 0, 3)  # (g, j, batch, d_h)
-    k_near = _windows(k_g, taps).reshape(H, b, taps, -1)  # (g, j, t, batch·d_h)
-    folded = (K_g @ k_near).reshape(H, b, H, batch, d_h)  # (g, j, h, batch, d_h)
+    (batch, b, H, d_h), taps = k.shape, K.shape[3]
+    real, scale = real[:, :, None, None], k.dtype.type(1 / math.sqrt(d_h))
+    K_g = K.data[:, :, 0].swapaxes(0, 1)  # (g, h, t)
+    # The windows of the keys. The first and the last taps // 2 are never used.
+    near = xp.zeros((H, taps, b + taps - 1, batch, d_h), k.dtype)
+    inside = np.s_[:, :, taps // 2 : taps // 2 + b]
+    _copy_real(_places(near), k.data, real, scale)
+    flat = near.reshape(H, taps, -1)  # (g, t, j·batch·d_h)
+    folded = (K_g @ flat).reshape(H, H, -1, batch, d_h)  # (g, h, j, batch, d_h)
 
     def backward(dy: Array) -> Grads:
-        # (g, j, h, batch, d_h), and its windows as (g, j, t, h, batch·d_h)
-        dfolded = dy.reshape(batch, H, b, H, d_h).transpose(3, 2, 1, 0, 4)
-        dfolded_near = _windows(dfolded, taps).reshape(H, b, taps, H, -1)
+        dfolded = xp.zeros((H, H, *near.shape[2:]), dy.dtype)
+        dfolded[inside] = dy.reshape(batch, H, b, H, d_h).transpose(3, 1, 2, 0, 4)
+        dfolded = dfolded.reshape(H, H, -1)  # (g, h, j·batch·d_h)
+        dK, dk = xp.empty(K.shape, dy.dtype), xp.empty(k.shape, dy.dtype)
         # dK[h,g,t] = Σ_j dk'_h[j] · k_g[j + t]
-        dK_g = (dfolded_near[:, :, taps // 2] @ k_near.swapaxes(2, 3)).sum(1)
-        # dk_g[j] = Σ_t Σ_h K[h,g,t] dk'_h[j − t]: a convolution with the flipped kernel
-        flipped = K_g[..., ::-1].swapaxes(2, 3).reshape(H, 1, 1, taps * H)
-        dk = flipped @ dfolded_near.reshape(H, b, taps * H, -1)
-        dk = dk.reshape(H, b, batch, d_h).transpose(2, 1, 0, 3)
-        return _without_padding(dk, real), dK_g.swapaxes(0, 1).reshape(K.shape)
+        xp.matmul(dfolded, flat.swapaxes(1, 2), out=dK[:, :, 0].swapaxes(0, 1))
+        # dk_g[j] = Σ_t Σ_h K[h,g,t] dk'_h[j − t]
+        dnear = (K_g.swapaxes(1, 2) @ dfolded).reshape(near.shape)  # the sum over h
+        _copy_real(dk, _places(dnear).sum(0), real, scale)
+        return dk, dK
 
-    y = folded.transpose(3, 2, 1, 0, 4).reshape(batch, 1, H * b, H * d_h)
+    y = folded[inside].transpose(3, 1, 2, 0, 4).reshape(batch, 1, H * b, H * d_h)
     return nn.record(y, (k, K), backward)
+
+
+def _places(near: Array) -> Array:
+    """A view of the places that each key has in the windows: (t, batch, j, g, d_h).
+
+    When t grows by 1, the same key is found in the window before.
+    """
+    by_key = near[:, :, near.shape[1] - 1 :].transpose(1, 3, 2, 0, 4)
+    t, example, j, *others = by_key.strides
+    strides = (t - j, example, j, *others)
+    return xp.lib.stride_tricks.as_strided(by_key, by_key.shape, strides)
+
+
+@backend.fused
+def _copy_real(to: Array, k: Array, real: Array, scale: Any) -> None:
+    to[...] = k * (real * scale)
 
 
 def _fold_each_row(q: Tensor, k: Tensor, K: Tensor, masks: Masks) -> list[Tensor]:
@@ -141,23 +163,6 @@ def _fold_each_row(q: Tensor, k: Tensor, K: Tensor, masks: Masks) -> list[Tensor
     return [nn.concatenate(queries, axis=3), nn.concatenate(keys, axis=3)]
 
 
-def _without_padding(k: Array, real: Array) -> Array:
-    return k if surely_all(real) else k * real.astype(k.dtype)[:, :, None, None]
-
-
-def _windows(x: Array, taps: int) -> Array:
-    """near[g, j, t] = x[g, j + t − taps // 2], or zero beyond the ends.
-
-    The windows share memory. They are not copies.
-    """
-    padded = xp.zeros((len(x), x.shape[1] + taps - 1, *x.shape[2:]), x.dtype)
-    padded[:, taps // 2 : taps // 2 + x.shape[1]] = x
-    # A step along t moves through memory exactly like a step along j.
-    shape = (*x.shape[:2], taps, *x.shape[2:])
-    strides = (*padded.strides[:2], *padded.strides[1:])
-    return xp.lib.stride_tricks.as_strided(padded, shape, strides)
-
-
 def _attend(
     C: Tensor,  # (batch, H, b, a): the scores. It is overwritten
     v: Tensor,
@@ -168,61 +173,61 @@ def _attend(
     """Y = dropout(M ∘ softmax(Cᵀ)) v.
 
     It takes a few examples at a time, so that their scores stay in the cache from one
-    line to the next. And it never divides the large array E = exp(C) by its sums. It
-    divides Y or, by columns, v.
+    line to the next. And A, and later dC, use the memory of C.
     """
-    scores, V = C.data, v.data.swapaxes(1, 2)
-    (batch, H, b, width), a, dtype = V.shape, C.shape[3], C.dtype
+    (batch, H, b, a), scores, number = C.shape, C.data, C.dtype.type
     queries, keys = masks[0][:, None, None, :], masks[1][:, None, :, None]
     axis, along, across = (3, queries, keys) if by_columns else (2, keys, queries)
-    # Padding takes no part in a softmax, and has no softmax of its own.
-    penalty = xp.multiply(~along, -1e30, dtype=dtype)
-    real = across & along.any(axis, keepdims=True)
-    pieces = chunks(batch, H * a * b * dtype.itemsize)
-
-    y, saved = xp.empty((batch, a, H, width), dtype), []
-    Y = y.swapaxes(1, 2)  # (batch, H, a, width)
-    for c in pieces:
-        E = scores[c]
+    y, saved = xp.empty((batch, a, H, v.shape[3]), C.dtype), []
+    for c in chunks(batch, H * a * b * C.dtype.itemsize):
+        A, V = scores[c], v.data[c].swapaxes(1, 2).copy()  # V is (batch, H, b, width)
         if not surely_all(along[c]):
-            E += penalty[c]
-        E -= E.max(axis, keepdims=True)
-        xp.exp(E, out=E)
-        sums = total(E, axis)
-        kept, scale = E, 1.0
-        if dropout:
-            keep, scale = dropout_mask(E.shape, dropout)
-            kept = xp.multiply(E, keep, out=xp.empty_like(E))  # in E's memory order
-        factor = real[c] / sums * scale  # dropout(A) = kept ∘ factor
-        if by_columns:
-            xp.matmul(kept.swapaxes(2, 3), V[c] * factor, out=Y[c])
-        else:
-            xp.multiply(kept.swapaxes(2, 3) @ V[c], factor.swapaxes(2, 3), out=Y[c])
-        saved.append((E, kept, sums, factor))
+            _lower_padding(A, along[c], number(_PADDING))
+        largest = A.max(axis, keepdims=True)
+        _exponentiate(A, largest)
+        keep, scale = dropout_mask(A.shape, dropout) if dropout else (None, 1)
+        kept = _normalise(A, total(A, axis), largest, across[c], keep, number(scale))
+        Y = kept.swapaxes(2, 3) @ V  # (batch, H, a, width)
+        y[c] = Y.swapaxes(1, 2)
+        saved.append((c, A, kept, V, Y))
 
     def backward(dy: Array) -> Grads:
-        dv = xp.empty(v.shape, dtype)
-        dY, dV = dy.swapaxes(1, 2), dv.swapaxes(1, 2)
-        # The softmax has dC = A ∘ dA − A D, where D = Σ A ∘ dA along its axis.
-        # As in lesson 9, D = dY · Y. By columns, D = dV · V.
-        for c, (E, kept, sums, factor) in zip(pieces, saved):
-            dA = xp.empty_like(E)  # it is multiplied by `factor` too
-            if by_columns:
-                xp.multiply(kept @ dY[c], factor, out=dV[c])
-                xp.matmul(V[c] * factor, dY[c].swapaxes(2, 3), out=dA)
-                D = total(dV[c] * V[c], 3)
-            else:
-                scaled = dY[c] * factor.swapaxes(2, 3)
-                xp.matmul(kept, scaled, out=dV[c])
-                xp.matmul(V[c], scaled.swapaxes(2, 3), out=dA)
-                D = total(dY[c] * Y[c], 3).swapaxes(2, 3)
-            if kept is E:
-                dA -= D / sums
-                E *= dA
-            else:
-                dA *= kept
-                E *= D / sums
-                xp.subtract(dA, E, out=E)
-        return scores, dv  # dC has replaced E
+        dv = xp.empty(v.shape, dy.dtype)
+        for c, A, kept, V, Y in saved:
+            dY = dy[c].swapaxes(1, 2).copy()
+            dV, dkept = kept @ dY, V @ dY.swapaxes(2, 3)
+            # As in lesson 9, D = Σ A ∘ dA = dY · Y. By columns, D = dV · V.
+            left, right = (dV, V) if by_columns else (dY, Y)
+            D = xp.expand_dims((left[..., None, :] @ right[..., None])[..., 0, 0], axis)
+            _through_softmax(A, kept, dkept, D, number(scale))
+            dv[c] = dV.swapaxes(1, 2)
+        return scores, dv
 
     return nn.record(y, (C, v), backward)
+
+
+@backend.fused
+def _lower_padding(C: Array, real: Array, lowest: Any) -> None:
+    C += ~real * lowest
+
+
+@backend.fused
+def _exponentiate(C: Array, largest: Array) -> None:
+    C -= largest
+    xp.exp(C, out=C)
+
+
+@backend.fused
+def _normalise(A: Array, sums: Array, largest: Array, real: Array, keep: Array, scale: Any) -> Array:
+    """Divide by the sums, and include dropout's scale. Returns what dropout keeps."""
+    # Padding has no softmax of its own, and neither has a token that sees only padding.
+    A *= (real & (largest > _PADDING / 2)) * scale / sums
+    return A if keep is None else A * keep
+
+
+@backend.fused
+def _through_softmax(A: Array, kept: Array, dkept: Array, D: Array, scale: Any) -> None:
+    """dC = A ∘ dA − A D. It replaces A, which still includes dropout's scale."""
+    dkept *= kept
+    A *= D / scale
+    xp.subtract(dkept, A, out=A)

@@ -61,10 +61,11 @@ class Embedding(nn.Module):
         ids = np.pad(ids, ((0, 0), (0, 4)))  # a window starts on every character
         x = self.characters(ids) * (ids != 0)[:, :, None]  # (group, longest + 4, 8)
         x = self.character_dropout(x)
-        windows = self.character_conv(x.T[None])[0]  # (100, longest, group)
-        on_padding = np.where(ids[:, :-4] == 0, -1e30, 0).T
+        x = x.swapaxes(1, 2).reshape(len(ids), 8, -1, 1)  # pictures of one column
+        windows = self.character_conv(x)  # (group, 100, longest, 1)
+        on_padding = np.where(ids[:, None, :-4, None] == 0, -1e30, 0)
         # tanh is increasing, so it can come after the maximum.
-        return nn.tanh((windows + on_padding).max(1)).T  # (group, 100)
+        return nn.tanh((windows + on_padding).max((2, 3)))  # (group, 100)
 
 
 class Highway(nn.Module):
@@ -74,5 +75,5 @@ class Highway(nn.Module):
         self.gate, self.transform = affine(d, d, 2 * d), affine(d, d, 2 * d)
 
     def forward(self, x: Tensor) -> Tensor:
-        g = nn.sigmoid(self.gate(x))
-        return g * x + (1 - g) * nn.relu(self.transform(x))
+        g, new = nn.sigmoid(self.gate(x)), nn.relu(self.transform(x))
+        return new + g * (x - new)

@@ -14,12 +14,12 @@ class Selector(nn.Module):
     def forward(self, P: Tensor, mask: Array) -> Tensor:
         """[log p, log p'] as (batch, 2, n): p is for the start, and p' for the end."""
         # Padding is set to zero, or the windows would mix it into the last real tokens.
-        real = xp.asarray(mask)[:, None, None, :]
-        # x is like a picture that is one pixel high: (batch, 100, 1, n)
-        x = self.dropout(P).swapaxes(1, 2)[:, :, None]
+        (batch, n, _), real = P.shape, Tensor(mask[:, None, None], dtype=P.dtype)
+        # x is like a picture that is one pixel high.
+        x = self.dropout(P).swapaxes(1, 2).reshape(batch, WIDTH, 1, n)
         x = nn.relu(self.first(x * real))
-        logits = self.second(self.dropout(x) * real)[:, :, 0]  # (batch, 2, n)
-        return nn.log_softmax(logits + xp.where(real[:, 0], 0, -1e30))
+        logits = self.second(self.dropout(x) * real).reshape(batch, 2, n)
+        return nn.log_softmax(logits + xp.where(real.data[:, 0], 0, -1e30))
 
 
 def _convolution(inputs: int, outputs: int) -> nn.Conv2d:

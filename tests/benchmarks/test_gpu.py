@@ -9,7 +9,7 @@ import pytest
 from tests.benchmarks import gpu as gpu_command
 from tests.benchmarks import launches, speed, workloads
 
-MOST_CALLS = {"ateam": 400, "fabir": 1850, "gpt": 400}
+MOST_CALLS = {"ateam": 400, "fabir": 1400, "gpt": 400}
 SMALL = {
     "ateam": workloads.Team(batch=3, longest=5, units=2),
     "fabir": workloads.Fabir(batch=1, n=160),

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -46,10 +47,21 @@ def test_attention_in_blocks_equals_the_plain_form(is_causal, monkeypatch):
     check(Op(lambda *qkv: module._in_blocks(*qkv, is_causal), plain, cases()))
 
 
+@pytest.mark.parametrize("size", [1, 2])
+def test_convolution_in_pieces(size, monkeypatch):
+    """Small inputs would always fit one piece. Several pictures are taken whole, or else rows of one."""
+    module = sys.modules["nn.conv"]
+    sizes = cycle([size, 1000 if size > 1 else 2])
+    monkeypatch.setattr(module, "chunks", lambda n, _: [slice(i, i + k) for k in [next(sizes)] for i in range(0, n, k)])
+    check(OPS["conv2d"])
+
+
 def test_every_op_has_an_entry():
     found = recorded_ops(Path(nn.__file__).parent)
     assert {"gru", "Tensor.T"} <= found
-    assert not found - {"both_passes", "_in_blocks"} - {name.split()[0] for name in OPS}, "add these to tests/nn/ops.py"
+    assert not found - {"both_passes", "_in_blocks", "_by_tap"} - {name.split()[0] for name in OPS}, (
+        "add these to tests/nn/ops.py"
+    )
 
 
 def test_a_new_op_is_discovered(tmp_path):
@@ -70,8 +82,13 @@ SLIPS = {
     "attention forgets the scale in dQ": ("attention", "dS @ K * scale", "dS @ K", "gradient of input 0"),
     "attention scales by v's width": ("attention", "sqrt(q.shape[-1])", "sqrt(v.shape[-1])", "value"),
     "attention drops the mask": ("attention", "-1, mask)", "-1, None)", "value"),
-    "conv2d overwrites overlaps": ("conv2d", "] += dwindows", "] = dwindows", "gradient of input 0"),
-    "conv2d mixes up its strides": ("conv2d", "kernel_w, s[1]", "kernel_w, s[0]", "value"),
+    "conv2d doubles dW": ("conv2d", "dW += X", "dW[:] = 2 * X", "gradient of input 1"),
+    "conv2d mixes up its strides": (
+        "conv2d",
+        "windows(padded, kernel, s, d)",
+        "windows(padded, kernel, s[::-1], d)",
+        "value",
+    ),
 }
 
 
