@@ -354,7 +354,7 @@ draw.show("The activations of the healthy network. Each layer has a spread of va
 
 # %%
 draw.gradients(healthy)
-draw.show("The gradients of the healthy network. Every weight has one that is not 0.")
+draw.show("The gradients of the healthy network. None is missing or all zero.")
 
 # %% [markdown]
 # ## Four broken trainings

@@ -151,9 +151,11 @@ for n in (100, 64 * 100, 100_000_000):
 
 # %% [markdown]
 # A batch of 64 states of width 100 takes as long as one state. We say that such a step is *bound by launches*: the GPU
-# mostly waits for Python, and a faster GPU would not help. The largest case is *bound by traffic*. A GRU has this
+# mostly waits for Python, and a faster GPU would not help. A GRU has this
 # problem, because it needs several launches for each token, one after another. Attention handles all the tokens in each
 # launch. That is one reason why it suits a GPU better.
+#
+# With 100 million elements, the launches do not matter. That step is *bound by traffic*.
 #
 # ### Fusing
 #
@@ -187,9 +189,8 @@ def fused_mix(z, h, h_hat):
 
 with best_device() as device:
     result = to_host(fused_mix(to_device(z), to_device(h), to_device(h_hat)))
-    print(
-        f"On the device {device!r}, it is right:", np.allclose(result, mix(z, h, h_hat))
-    )
+    is_right = np.allclose(result, mix(z, h, h_hat))
+    print(f"On the device {device!r}, it is right:", is_right)
 
 # %% [markdown]
 # ## Timing work that has not finished

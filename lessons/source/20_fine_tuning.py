@@ -50,23 +50,13 @@ gpt.train(pretrained, seen, steps=600, rng=np.random.default_rng(0))
 # fine-tuned on examples of the same form: a request, and a good answer.
 
 # %%
-DIGITS = [
-    "zero",
-    "one",
-    "two",
-    "three",
-    "four",
-    "five",
-    "six",
-    "seven",
-    "eight",
-    "nine",
-]
+DIGITS = "zero one two three four five six seven eight nine"
 
 
 def prompt_and_reply(number):
     digits = f"{number:03}"
-    return f"Say {digits}:", "".join(" " + DIGITS[int(c)] for c in digits) + "."
+    words = [DIGITS.split()[int(digit)] for digit in digits]
+    return f"Say {digits}:", f" {' '.join(words)}."
 
 
 def encode(text):
@@ -324,7 +314,7 @@ print("The first block has not changed. Its gradient is", frozen_weight.grad)
 # Each step is now faster, because the backward pass stops at the last block. Nothing before it needs a gradient.
 #
 # But the result is bad. This plan works when the frozen layers already compute what the new task needs, as they often
-# do in a large model. Our frozen layers were never trained to tell one digit from another in a prompt. We want a way to
+# do in a large model. Our frozen layers are small, and they have never seen a task like this one. We want a way to
 # change *every* block, and still to train few weights.
 #
 # ## LoRA: a change of low rank
@@ -470,9 +460,7 @@ def same_logits(first, second):
 
 
 adapted = with_adapters(pretrained, rank=8)
-print(
-    "At the start, it equals the pre-trained model:", same_logits(adapted, pretrained)
-)
+print("At the start, it is the old model:", same_logits(adapted, pretrained))
 lora_history = fine_tune(adapted, training, lr=0.015)
 report("LoRA", adapted)
 
@@ -508,9 +496,7 @@ def with_scale(model, scale):
     return model
 
 
-print(
-    "With s = 0, it is the old model:", same_logits(with_scale(adapted, 0), pretrained)
-)
+print("The old model again:", same_logits(with_scale(adapted, 0), pretrained))
 
 # %% [markdown]
 # So one large model can serve many tasks. We store it once, and we store one small set of adapters for each task.
