@@ -331,11 +331,11 @@ print("near goat:", *nearest(glove["goat"], without=["goat"], count=4))
 
 # %% [markdown]
 # The vectors have a second property, which the authors of FABIR call *linear*: a **difference** of two vectors has a
-# meaning too. To see why, take the vectors $g_{\text{king}}$ and $g_{\text{queen}}$, and the vector $\tilde g_j$ of any
+# meaning too. To see why, take the vectors $v_{\text{king}}$ and $v_{\text{queen}}$, and the vector $\tilde v_j$ of any
 # neighbour $j$. (GloVe has a second table for the neighbours.) Apart from the biases,
 #
 # $$
-# (g_{\text{queen}} - g_{\text{king}}) \cdot \tilde g_j \approx
+# (v_{\text{queen}} - v_{\text{king}}) \cdot \tilde v_j \approx
 # \log \frac{\text{count of } j \text{ near queen}}{\text{count of } j \text{ near king}}.
 # $$
 #
@@ -343,7 +343,7 @@ print("near goat:", *nearest(glove["goat"], without=["goat"], count=4))
 # ratios. So it has about the same difference:
 #
 # $$
-# g_{\text{queen}} - g_{\text{king}} \approx g_{\text{woman}} - g_{\text{man}}.
+# v_{\text{queen}} - v_{\text{king}} \approx v_{\text{woman}} - v_{\text{man}}.
 # $$
 #
 # The picture shows such differences as arrows. To draw them, we keep only two of the 100 directions: the mean direction

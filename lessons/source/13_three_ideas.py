@@ -849,7 +849,7 @@ draw.show(
 #
 # 1. A *bidirectional* layer reads each text. It has two recurrent networks: one reads from left to right, and the other
 #    from right to left. Their two states are joined, so each token's vector depends on both sides. We call the results
-#    $p_i$ for the passage and $q_j$ for the question. This does the work of self-attention and of the position
+#    $P_i$ for the passage and $Q_j$ for the question. This does the work of self-attention and of the position
 #    encoding.
 # 2. One step of attention compares the two texts.
 # 3. More bidirectional layers read the result, and give the scores for the start and the end.
@@ -858,28 +858,28 @@ draw.show(
 #
 # $$
 # \begin{aligned}
-# S_{ij} &= w \cdot [p_i, \; q_j, \; p_i \circ q_j] \\
+# S_{ij} &= w \cdot [P_i, \; Q_j, \; P_i \circ Q_j] \\
 # A &= \text{the softmax of } S \text{ by rows} \\
-# \tilde q_i &= \sum_j A_{ij} \, q_j \\
-# b &= \text{the softmax over } i \text{ of } \max_j S_{ij} \\
-# \tilde p &= \sum_i b_i \, p_i \\
-# G_i &= [p_i, \; \tilde q_i, \; p_i \circ \tilde q_i, \; p_i \circ \tilde p]
+# \tilde Q_i &= \sum_j A_{ij} \, Q_j \\
+# a &= \text{the softmax over } i \text{ of } \max_j S_{ij} \\
+# \tilde P &= \sum_i a_i \, P_i \\
+# G_i &= [P_i, \; \tilde Q_i, \; P_i \circ \tilde Q_i, \; P_i \circ \tilde P]
 # \end{aligned}
 # $$
 #
-# The vector $\tilde q_i$ is ordinary cross-attention by rows: what the question says to passage word $i$. The vector
-# $\tilde p$ is a summary of the passage words that match some word of the question. So it has the same purpose as
+# The vector $\tilde Q_i$ is ordinary cross-attention by rows: what the question says to passage word $i$. The vector
+# $\tilde P$ is a summary of the passage words that match some word of the question. So it has the same purpose as
 # FABIR's softmax by columns. $G_i$ is the output for word $i$. We compare these formulas with the course's BiDAF, in
 # `models/extras/bidaf.py`, and check their gradient.
 
 
 # %%
-def attention_flow(p, q, w):
-    """p is (n, D) and q is (m, D). The three rows of w multiply p, q and p ∘ q."""
-    S = (p @ w[0])[:, None] + q @ w[1] + (p * w[2]) @ q.T  # (n, m)
-    q_tilde = nn.softmax(S, axis=1) @ q  # (n, D)
-    p_tilde = nn.softmax(S.max(axis=1)) @ p  # (D,)
-    return nn.concatenate([p, q_tilde, p * q_tilde, p * p_tilde], axis=1)
+def attention_flow(P, Q, w):
+    """P is (n, D) and Q is (m, D). The three rows of w multiply P, Q and P ∘ Q."""
+    S = (P @ w[0])[:, None] + Q @ w[1] + (P * w[2]) @ Q.T  # (n, m)
+    Q_tilde = nn.softmax(S, axis=1) @ Q  # (n, D)
+    P_tilde = nn.softmax(S.max(axis=1)) @ P  # (D,)
+    return nn.concatenate([P, Q_tilde, P * Q_tilde, P * P_tilde], axis=1)
 
 
 nn.manual_seed(0)
