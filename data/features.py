@@ -30,8 +30,10 @@ class Features:
     vectors: np.ndarray  # (pictures, 2048)
     encoder: str  # "resnet50:" or the like, then the start of the weight file's SHA-256
     checksums: list[int] = field(default_factory=list)  # each picture's CRC-32, if known: has it changed since?
-    by_stem: bool = True  # whether a name may lack its extension. It is not stored
-    folders: list[str] = field(default_factory=list)  # the names of the folders and zips that were encoded, if known
+    folders: list[str] = field(default_factory=list)  # the name of each picture's folder or zip, if known
+    # These two are not stored. Runs of earlier releases switch them off.
+    by_stem: bool = True  # whether a name may lack its extension
+    checks_folders: bool = True
 
     def rows(self, names: Iterable[str | None], places: Mapping[str | None, str] | None = None) -> np.ndarray:
         """The row of each name, or -1. `cats/1.jpg` is also found as `1.jpg`, as `C:\\photos\\Cats\\1.JPG` and as `1`.
@@ -48,7 +50,8 @@ class Features:
                 place = f"{places[name]}: " if places and places.get(name) else ""
                 one, other = self.names[found[name]], self.names[others[0]]
                 raise InputError(f"{place}the picture {name!r} could be {one!r} or {other!r}; give more of its path")
-        self._check_folders({name: self.names[found[name]] for name in inexact if found[name] >= 0})
+        if self.checks_folders:
+            self._check_folders({name: found[name] for name in inexact if found[name] >= 0})
         return np.array([found[name] if name else -1 for name in names], dtype=np.int64)
 
     def identities(self, names: Iterable[str | None]) -> list[str | None]:
@@ -56,19 +59,30 @@ class Features:
         digest = cache(lambda row: hashlib.sha256(self.vectors[row].tobytes()).hexdigest()[:16])
         return [digest(row) if row >= 0 else None for row in self.rows(names).tolist()]
 
-    def _check_folders(self, stored: dict[str, str]) -> None:
-        """If only `cats` was encoded, then `cats/1.jpg` is stored as `1.jpg`, and `dogs/1.jpg` must not find it."""
-        before = {name: _endings(name)[0].split("/")[: -len(_endings(path))] for name, path in stored.items()}
-        longest: dict[str, str] = {}
-        folders = {parts[-1] for parts in before.values() if parts}
-        # A single folder may be a copy of the encoded one, under another name.
-        unknown = folders - set(map(plain_name, self.folders)) if self.folders and len(folders) > 1 else set()
-        for name in sorted(filter(before.get, stored), key=lambda name: -len(before[name])):
-            first = longest.setdefault(stored[name], name)
-            if before[first][-len(before[name]) :] != before[name] or before[name][-1] in unknown:
-                cause = f"the picture {name!r} would get the features of {stored[name]!r}"
-                owner = f"as {first!r} does" if first != name else "which is from another folder"
-                raise InputError(f"{cause}, {owner}; run `features` on a folder that holds all the pictures")
+    def _check_folders(self, rows: dict[str, int]) -> None:
+        """If only `cats` was encoded, then `cats/1.jpg` is stored as `1.jpg`, and `dogs/1.jpg` must not find it.
+
+        So the folders that a name puts before the stored path must agree with all that is known of the picture: the
+        folder that it was encoded from, and the other names that find it.
+        """
+        longest: dict[int, str] = {}
+        for name in sorted(rows, key=lambda name: -len(_endings(name))):
+            stored = self.names[row := rows[name]]
+            if not (before := _folders_before(name, stored)):
+                continue
+            cause = f"the picture {name!r} would get the features of {stored!r}"
+            remedy = "run `features` on a folder that holds all the pictures"
+            if _folders_before(first := longest.setdefault(row, name), stored)[-len(before) :] != before:
+                raise InputError(f"{cause}, as {first!r} does; {remedy}")
+            # A zip often holds one folder of its own name, which may have been unpacked anywhere.
+            if self.folders and plain_name(self.folders[row]) not in (before[-1], plain_name(stored).split("/")[0]):
+                other_way = f"or, if it is that picture, write {stored!r} in the table"
+                raise InputError(f"{cause}, which is from {self.folders[row]!r}; {remedy} {other_way}")
+
+
+def _folders_before(name: str, stored: str) -> list[str]:
+    """`a/b/c.jpg`, stored as `c.jpg` -> [`a`, `b`]"""
+    return [part for part in plain_name(name).split("/")[: -len(_endings(stored))] if part != ".."]
 
 
 def _finder(names: list[str]) -> Callable[[str], list[int]]:
@@ -109,10 +123,14 @@ def load(path: str | Path) -> Features:
             if (version := int(about["version"])) > _VERSION:
                 raise InputError(f"{path}: features format {version} is newer than this release's {_VERSION}; upgrade")
             arrays = [(part.get_dtype(), part.get_shape()) for part in map(file.get_slice, file.keys())]
-        names, checksums = _list(about, "names", str), _list(about, "checksums", int)
+        names, checksums, folders = (
+            _list(about, "names", str),
+            _list(about, "checksums", int),
+            _list(about, "folders", str),
+        )
         if any(len(name) > _MAX_NAME for name in names):
             raise ValueError(f"a name has more than {_MAX_NAME:,} characters")
-        if arrays != [("F32", [len(names), WIDTH])] or len(checksums) not in (0, len(names)):
+        if arrays != [("F32", [len(names), WIDTH])] or {len(checksums), len(folders)} - {0, len(names)}:
             raise ValueError(f"it does not hold {WIDTH} numbers for each of its {len(names)} names")
         # The one array ends the file. get_tensor would map it and then copy it: 2 GB for all of COCO, not 1.
         vectors = np.fromfile(path, "<f4", offset=path.stat().st_size - 4 * len(names) * WIDTH).reshape(-1, WIDTH)
@@ -120,7 +138,7 @@ def load(path: str | Path) -> Features:
             raise ValueError("some of its numbers are not finite")
         if "crc32" in about and about["crc32"] != _crc32(about["names"], vectors):  # older files have none
             raise ValueError("it does not match its checksum, so it is damaged")
-        return Features(names, vectors, about["encoder"], checksums, folders=_list(about, "folders", str))
+        return Features(names, vectors, about["encoder"], checksums, folders)
     except OSError as error:
         raise InputError(f"{path}: cannot read it: {error}") from None
     except (SafetensorError, KeyError, TypeError, ValueError, RecursionError) as error:

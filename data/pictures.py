@@ -1,6 +1,7 @@
 """Find pictures in folders and zips, and open them as upright RGB."""
 
 import io
+import os
 import warnings
 import zipfile
 import zlib
@@ -32,6 +33,7 @@ class Picture:
     name: str  # its path inside the folder or zip, with forward slashes
     path: Path
     member: tuple[zipfile.ZipFile, zipfile.ZipInfo] | None = None
+    folder: str = ""  # the name of that folder or zip
 
     def __str__(self) -> str:
         return str(self.path / self.name if self.member else self.path)
@@ -87,11 +89,12 @@ def find_pictures(paths: Iterable[str | Path]) -> list[Picture]:
 def _pictures_in(path: Path) -> list[Picture]:
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
+    whole = Path(from_system(os.path.normpath(path.absolute())))  # `.` has a name too, and a link keeps its own
     if path.is_dir():
         files = {_name(file, path): file for file in _files_in(path, [path.resolve()])}
-        return [Picture(name, file) for name, file in files.items() if _is_picture(name)]
+        return [Picture(name, file, folder=whole.name) for name, file in files.items() if _is_picture(name)]
     if path.suffix.lower() != ".zip":
-        return [Picture(_name(path, path.parent), path)]
+        return [Picture(_name(path, path.parent), path, folder=whole.parent.name)]
     try:
         try:
             archive = zipfile.ZipFile(path, metadata_encoding="utf-8")  # macOS writes UTF-8 names without saying so
@@ -100,7 +103,7 @@ def _pictures_in(path: Path) -> list[Picture]:
     except (OSError, ValueError, NotImplementedError, zipfile.BadZipFile) as error:
         raise InputError(f"{path}: not a whole zip file: {error}") from None
     members = [(member.filename.replace("\\", "/"), member) for member in archive.infolist() if not member.is_dir()]
-    return [Picture(name, path, (archive, member)) for name, member in members if _is_picture(name)]
+    return [Picture(name, path, (archive, member), whole.stem) for name, member in members if _is_picture(name)]
 
 
 def _files_in(folder: Path, visited: list[Path]) -> Iterator[Path]:

@@ -51,8 +51,8 @@ def encode_all(sources: list[Path], out: Path, network: str, weights: Path | Non
             vectors = np.empty((len(checksums), WIDTH), np.float32)  # the only copy in memory
             for row, (name, checksum) in enumerate(checksums.items()):
                 vectors[row] = journal.get(name, checksum)
-            folders = [Path(source).resolve().name.removesuffix(".zip") for source in sources]
-            save(out, Features(list(checksums), vectors, encode.identity, list(checksums.values()), folders=folders))
+            folders = [picture.folder for picture in pictures if picture.name in checksums]
+            save(out, Features(list(checksums), vectors, encode.identity, list(checksums.values()), folders))
     if not checksums:
         raise InputError(f"{out}: not written, since none of the pictures could be read")
     counts = {"pictures": len(checksums), "encoded": encoded, "skipped": skipped}

@@ -77,18 +77,31 @@ def test_an_ambiguous_name_is_refused():
         ["cats/1", "1.jpg", "C:\\dogs\\1.JPG"],
         ["train/cats/1.jpg", "cats/1.jpg", "test/cats/1.jpg"],
         ["cats/1.jpg", "dogs/2.jpg"],
+        ["dogs/1.jpg"],
+        ["cats/dogs/1"],
     ],
 )
 def test_the_pictures_of_another_folder_do_not_get_these_features(names, path):
-    save(str(path), replace(features("1.jpg", "2.jpg"), folders=["cats"]))
+    save(str(path), replace(features("1.jpg", "2.jpg"), folders=["cats", "cats"]))
     with pytest.raises(InputError, match="run `features` on a folder that holds all"):
         load(str(path)).rows(names)
 
 
-def test_folders_that_were_encoded_together_or_copied_are_found():
+def test_each_picture_of_folders_that_were_encoded_together_keeps_its_own():
     stored = replace(features("1.jpg", "2.jpg"), folders=["Cats", "dogs"])
-    assert stored.rows(["cats/1.jpg", "pets/cats/1.jpg", "1", "dogs/2.jpg"]).tolist() == [0, 0, 0, 1]
-    assert stored.rows(["copy/1.jpg", "copy/2.jpg"]).tolist() == [0, 1]
+    assert stored.rows(["cats/1.jpg", "pets/cats/1.jpg", "1", "../dogs/2.jpg", "../2.jpg"]).tolist() == [0, 0, 0, 1, 1]
+    with pytest.raises(InputError, match="'dogs/1.jpg' would get .* from 'Cats'; .* write '1.jpg' in the table"):
+        stored.rows(["dogs/1.jpg"])
+
+
+def test_a_zip_that_holds_a_folder_of_its_own_name_may_be_unpacked_anywhere():
+    assert replace(features("val/1.jpg"), folders=["val"]).rows(["coco/val/1.jpg"]).tolist() == [0]
+
+
+def test_an_old_file_and_an_old_run_take_any_folder():
+    assert load(Path(__file__).with_name("features-v1.safetensors")).rows(["copy/猫.png"]).tolist() == [1]
+    of_old_run = replace(features("1.jpg"), folders=["cats"], checks_folders=False)
+    assert of_old_run.rows(["cats/1.jpg", "dogs/1.jpg"]).tolist() == [0, 0]
 
 
 def test_no_names_give_rows_that_can_index():

@@ -91,6 +91,15 @@ def test_only_new_and_changed_pictures_are_encoded_again(photos, out, narrow):
     np.testing.assert_array_equal(stored.vectors[rows], [encode(picture(seed)) for seed in (0, 7, 8)])
 
 
+def test_a_name_must_agree_with_the_folder_that_was_encoded(photos, out, narrow):
+    for source in (photos, photos / "é0.png"):
+        out.unlink(missing_ok=True)
+        features(source, out, narrow[0])
+        assert load(out).rows([f"home/{photos.name}/é0.png"]) >= 0
+        with pytest.raises(InputError, match=f"'dogs/é0.png' would get .* from '{photos.name}'"):
+            load(out).rows(["dogs/é0.png"])
+
+
 def test_earlier_features_are_not_lost(photos, out, narrow):
     features(photos, out, narrow[0])
     before = out.read_bytes()
