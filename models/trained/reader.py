@@ -1,18 +1,15 @@
 """A reader with its settings and its words. This is what `models.fabir.load` returns, and what the commands use."""
 
-import re
-from bisect import bisect
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Self
 
 from data import glove as glove_file
 from data.errors import InputError
 from data.examples import Reading
-from data.text import words
 from models.extras.bidaf import Bidaf
 from models.fabir import recipe
 from models.fabir.answers import Span, predict
@@ -22,15 +19,14 @@ from models.fabir.model import Fabir
 from models.trained import vectors
 from models.trained.base import Trained, columns, extend_rows, read_lexicon
 from models.trained.reader_answer import Answer
+from models.trained.reader_examples import identities, located
 from models.trained.reader_settings import Settings
-from models.trained.seen import Identities, Seen
+from models.trained.seen import Seen
 from models.trained.settings import DOWNLOAD, path_or_none
 from models.training import migration, plain, threads
 from models.training.progress import say
-from models.training.run import VECTORS, Run, digest, reading
+from models.training.run import VECTORS, Run, reading
 from nn.backend import seeded
-
-_SENTENCE_END = re.compile(r"[.?!][\"'”)]?\s|[。？！]|\n\n")
 
 
 @dataclass(repr=False, eq=False)
@@ -65,7 +61,7 @@ class Reader(Trained):
         examples = list(zip(*columns(questions=questions, passages=passages, answers=answers)))
         if len(starts := [None] * len(examples) if starts is None else list(starts)) != len(examples):
             raise InputError(f"there are {len(examples):,} answers and {len(starts):,} starts; give one for each")
-        tokens = Tokens([_reading(i, start, *example) for i, (start, example) in enumerate(zip(starts, examples))])
+        tokens = Tokens([located(i, start, *example) for i, (start, example) in enumerate(zip(starts, examples))])
         spans, left_out = usable_spans(tokens, "fit")
         if left_out:
             say(describe_left_out(tokens, spans, left_out))
@@ -142,12 +138,6 @@ class Reader(Trained):
         return build(self.settings, self.lexicon)
 
 
-def identities(readings: Sequence[Reading]) -> Iterator[Identities]:
-    """An example is known by the words of its question and of its passage."""
-    of_passage = cache(lambda passage: digest(words(passage)))
-    return ([(" ".join(words(r.question)), of_passage(r.passage))] for r in readings)
-
-
 def build(settings: Settings, lexicon: Lexicon) -> Fabir | Bidaf:
     """A model with random weights. They follow from the seed, and the program's other random numbers do not change."""
     kind = Bidaf if settings.model == "bidaf" else Fabir
@@ -196,19 +186,3 @@ def _word_vectors(run: Run, path: str | None, width: int | None, only: set[str] 
     if glove and path and vectors.differs(glove, run.vector_sample):
         raise InputError(f"{path}: holds other word vectors than {run.folder} was trained with; give it the same")
     return glove
-
-
-def _reading(number: int, start: int | None, question: str, passage: str, answer: str) -> Reading:
-    places = [match.start() for match in re.finditer(f"(?={re.escape(answer)})", passage)] if answer.strip() else []
-    if not places or (start is not None and start not in places):
-        where = f"at {start!r} in" if places else "a piece of"
-        raise InputError(f"answers[{number}], {answer[:40]!r}, is not {where} its passage")
-    asked, ends = set(words(question)), [0, *(match.end() for match in _SENTENCE_END.finditer(passage)), len(passage)]
-    shared = cache(lambda k: len(asked.intersection(words(passage[ends[k - 1] : ends[k]]))))
-
-    def fitness(i: int) -> tuple[bool, int]:
-        """Whole words come first, so that the answer "10" is not found inside "1910"."""
-        is_whole = not any(passage[j : j + 1].isalnum() for j in (i - 1, i + len(answer)))
-        return is_whole, shared(bisect(ends, i))
-
-    return Reading(str(number), passage, question, (answer,), max(places, key=fitness) if start is None else int(start))

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from data.examples import Reading
 from models.fabir.answers import Span
-from models.trained.reader import Reader, identities
+from models.trained.reader import Reader
+from models.trained.reader_examples import were_seen
 from models.trained.seen import UNKNOWN
 from models.training.progress import say
 from models.training.run import digest
@@ -18,7 +19,7 @@ def is_squad_dev(readings: Sequence[Reading]) -> bool:
 
 def unseen(reader: Reader, readings: Sequence[Reading]) -> list[Reading]:
     """The questions that may enter a score. It says how many others there are, or that the reader cannot tell."""
-    was_seen = reader.seen.among(identities(readings)) if len(reader.seen.hashes) else [False] * len(readings)
+    was_seen = were_seen(readings, reader.seen)
     if any(was_seen):
         say(f"{sum(was_seen):,} of {len(readings):,} questions are not scored: the run was trained on them.")
     if not reader.seen.is_complete and not is_squad_dev(readings):
