@@ -45,7 +45,8 @@ def try_out(extra: type, settings: Settings) -> Trial:
         model = extra(9, 2, settings.embed, H, N, image_width=WIDTH, activation=nn.tanh, sparse=False).eval()
         for name, p in model.named_parameters():
             wave = np.sin(np.arange(p.size) ** 2 % 1009 + zlib.crc32(name.encode()) % 1009).reshape(p.shape)
-            p.data = to_device(2 * wave / np.sqrt(p.shape[-1] if p.ndim else 1), np.float32)
+            inputs = p.shape[-1] if p.ndim > 1 and not name.endswith("L.weight") else 4  # so every value is near 1
+            p.data = to_device(2 * wave / np.sqrt(inputs), np.float32)
         batch = Batch(np.arange(14) % 9, np.array([3, 1, 4, 1, 2, 2, 1]), nn.xp.zeros((7, WIDTH), np.float32))
         if type(model).forward is AttentionTeam.forward:
             shape, wanted = model.read(model.embed(batch), batch.lengths + 1).shape, (7, N + (N > 1), H)

@@ -100,8 +100,9 @@ def step_fault(job: Job, loss: float, step: int) -> str:
     """Why training must stop after this step, or "" if it can go on."""
     advice = "`with nn.detect_anomaly():` finds the op"
     if not np.isfinite(loss):
-        return f"the loss is {loss} at step {step}; try a lower learning rate, or {advice}"
-    if current_device() != "cpu":  # A GPU would wait for each weight. The loss will tell.
+        fault = f"the loss is {loss} at step {step}"
+        return f"{fault}; try a lower learning rate, or {advice}"
+    if current_device() != "cpu":  # A GPU would make the host wait for each weight.
         return ""
     for name, p in reversed(job.model.named_parameters()):
         g = p.grad.rows if isinstance(p.grad, RowGradient) else p.grad
@@ -112,7 +113,7 @@ def step_fault(job: Job, loss: float, step: int) -> str:
 
 
 def state_fault(state: Mapping[str, np.ndarray], step: int) -> str:
-    """The same for the weights. An update can overflow though its gradient is finite."""
+    """The same for the weights, since an update can overflow too."""
     for name, x in state.items():
         if not np.isfinite(x).all():
             return f"{name} is not finite after step {step}; try a lower learning rate"
