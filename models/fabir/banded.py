@@ -8,21 +8,21 @@ import nn
 from nn import Tensor
 from nn.graph import Grads
 
-_BLOCK = 6  # keys in one product with the band
+_BLOCK = 4  # keys in one product with the band
 
 
 def banded_scores(q: Tensor, k: Tensor, K: Tensor) -> Tensor:
     """conv2d(k qᵀ, K) along the keys, as (batch, H, b, a), for a CPU.
 
     The symbols are those of conv_attention.py. S has one row for each pair (j, g). Then
-    the rows of C for 6 keys are one small matrix, the band, times the rows of S for 10
+    the rows of C for 4 keys are one small matrix, the band, times the rows of S for 8
     keys. With one head and three taps, the band is
 
         K₀ K₁ K₂ 0  0
         0  K₀ K₁ K₂ 0
         0  0  K₀ K₁ K₂      and so on.
 
-    This takes 25 + 40 products for each score, and folded keys take 100.
+    This takes 25 + 32 products for each score, and folded keys take 100.
     The backward pass overwrites S and C with their gradients.
     """
     (batch, a, H, _), b, taps = q.shape, k.shape[1], K.shape[3]
@@ -44,7 +44,7 @@ def banded_scores(q: Tensor, k: Tensor, K: Tensor) -> Tensor:
         inner = padded[:, margin : margin + blocks * _BLOCK]
         return inner.reshape(batch, blocks, _BLOCK * H, a)
 
-    np.matmul(keys, queries.swapaxes(2, 3), out=S)
+    np.matmul(keys, queries.swapaxes(2, 3).copy(), out=S)
     S_near = windows(S_padded)
     np.matmul(_band(kernel), S_near, out=in_blocks(C_padded))
 

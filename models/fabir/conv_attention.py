@@ -180,7 +180,7 @@ def _attend(
     axis, along, across = (3, queries, keys) if by_columns else (2, keys, queries)
     y, saved = xp.empty((batch, a, H, v.shape[3]), C.dtype), []
     for c in chunks(batch, H * a * b * C.dtype.itemsize):
-        A, V = scores[c], v.data[c].swapaxes(1, 2).copy()  # V is (batch, H, b, width)
+        A, V = scores[c], _by_head(v.data[c])
         if not surely_all(along[c]):
             _lower_padding(A, along[c], number(_PADDING))
         largest = A.max(axis, keepdims=True)
@@ -194,7 +194,7 @@ def _attend(
     def backward(dy: Array) -> Grads:
         dv = xp.empty(v.shape, dy.dtype)
         for c, A, kept, V, Y in saved:
-            dY = dy[c].swapaxes(1, 2).copy()
+            dY = _by_head(dy[c])
             dV, dkept = kept @ dY, V @ dY.swapaxes(2, 3)
             # As in lesson 9, D = Σ A ∘ dA = dY · Y. By columns, D = dV · V.
             left, right = (dV, V) if by_columns else (dY, Y)
@@ -204,6 +204,11 @@ def _attend(
         return scores, dv
 
     return nn.record(y, (C, v), backward)
+
+
+def _by_head(x: Array) -> Array:
+    """(batch, H, tokens, width). A GPU needs fewer calls for a contiguous stack."""
+    return x.swapaxes(1, 2) if current_device() == "cpu" else x.swapaxes(1, 2).copy()
 
 
 @backend.fused
