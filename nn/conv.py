@@ -1,7 +1,5 @@
 """2-D convolution as a matrix product: a row for each window, times the filters."""
 
-from itertools import product
-
 import numpy as np
 
 from nn import init
@@ -44,14 +42,16 @@ def conv2d(
         memory = xp.zeros((N, height + pad_h, width + pad_w, C), x.dtype)
         return memory.transpose(0, 3, 1, 2)  # (N, C, padded height, padded width)
 
-    padded = zeros()
-    padded[inside] = x.data
+    padded = x.data
+    if pad_h or pad_w:
+        padded = zeros()
+        padded[inside] = x.data
     X = windows(padded, kernel, s, d).transpose(2, 4, 5, 0, 1, 3)  # (n, i, j, u, v, c)
-    W = weight.data.transpose(2, 3, 1, 0).copy().reshape(-1, filters)  # (u·v·c, o)
+    W = weight.data.transpose(0, 2, 3, 1).reshape(filters, -1).T  # (u·v·c, o)
     Y = xp.empty((*X.shape[:3], filters), xp.result_type(X, W))  # (n, i, j, o)
     # A piece is some pictures, or some rows of one. It has at least about 500 windows.
     out_h, row = X.shape[1], 2 * X.shape[2] * min(len(W), 512) * W.itemsize
-    pieces = list(product(chunks(N, out_h * row), chunks(out_h, row)))
+    pieces = [(n, i) for n in chunks(N, out_h * row) for i in chunks(out_h, row)]
     for n, i in pieces:
         xp.matmul(X[n, i].reshape(-1, len(W)), W, out=Y[n, i].reshape(-1, filters))
     if bias is not None:

@@ -137,8 +137,7 @@ def where(mask: Any, x: Any, y: Any) -> Tensor:
 
     def backward(dz: Array) -> Grads:
         # Each element's gradient goes to the input that it came from.
-        zero = dz.dtype.type(0)
-        return xp.where(takes_x, dz, zero), xp.where(takes_x, zero, dz)
+        return xp.where(takes_x, dz, 0), xp.where(takes_x, 0, dz)
 
     return record(xp.where(takes_x, x.data, y.data), (x, y), backward)
 

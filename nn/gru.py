@@ -17,6 +17,7 @@ In a step, each array is (units, n, H). States are rows, so W h is written h @ W
 """
 
 import math
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -136,9 +137,12 @@ def gru(
         dH = xp.zeros((units, batch + tokens, H), dstates.dtype)
         dH[:, batch:] = dstates.reshape(-1, units, H)[places].swapaxes(0, 1)
         blocks = xp.split(dH, [batch + t.start for t in steps], axis=1)
+        h = xp.concatenate([step.h for step in saved], 1)  # (units, tokens, H)
+        rh = xp.concatenate([step.rh for step in saved], 1)
         das = []
-        for step, dh, dh_new in reversed(list(zip(saved, blocks, blocks[1:]))):
-            das.append(step_backward(dh_new, step, W_h, dh[:, : dh_new.shape[1]]))
+        for dh_new, dh in pairwise(reversed(blocks)):  # pop() frees a step's memory
+            n = dh_new.shape[1]
+            das.append(step_backward(dh_new, saved.pop(), W_h, dh[:, :n]))
 
         # All steps share the weights, so dW = Σ_t da_t input_tᵀ, in one product.
         da = xp.empty((tokens, 3, units, H), dstates.dtype)
@@ -147,7 +151,7 @@ def gru(
         dA = da.reshape(tokens, 3 * units * H)
         dx = unpack(dA @ W_x, places, x.shape) if x.requires_grad else None
         dw_x = (dA.T @ X).reshape(w_x.shape) if w_x.requires_grad else None
-        dw_h = _dw_h(da, saved) if w_h.requires_grad else None
+        dw_h = _dw_h(da, h, rh) if w_h.requires_grad else None
         dh0 = unpack(blocks[0].swapaxes(0, 1), order, h0.shape)
         dbias = total(dA, 0).reshape(bias.shape) if bias.requires_grad else None
         return dx, dw_x, dw_h, dbias, dh0
@@ -159,10 +163,8 @@ def gru(
     return result
 
 
-def _dw_h(da: Array, saved: list[Step]) -> Array:
+def _dw_h(da: Array, h: Array, rh: Array) -> Array:
     """dW_h = Σ da hᵀ for z and r, and Σ da (r ∘ h)ᵀ for ĥ, over all the tokens."""
-    h = xp.concatenate([step.h for step in saved], 1)  # (units, tokens, H)
-    rh = xp.concatenate([step.rh for step in saved], 1)
     da_T = da.transpose(1, 2, 3, 0)  # (3, units, H, tokens)
     return xp.stack([da_T[0] @ h, da_T[1] @ h, da_T[2] @ rh])
 

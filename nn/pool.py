@@ -30,15 +30,15 @@ def _by_tap(x: Tensor, kernel_size: Pair, stride: Pair | None) -> Tensor:
     """
     if x.ndim not in (3, 4):
         raise ValueError(f"pooling takes x (N, C, H, W) or (C, H, W), not {x.shape}")
-    shape, kernel = x.shape, pair(kernel_size, 1, "kernel_size")
+    X, kernel = x.data, pair(kernel_size, 1, "kernel_size")
     steps = kernel if stride is None else pair(stride, 1, "stride")
 
     def backward(dy: Array) -> Grads:
-        dx = xp.zeros(shape, dy.dtype)
+        dx = xp.zeros_like(X)
         add_by_tap(windows(dx, kernel, steps), dy)
         return (dx,)
 
-    view = windows(x.data, kernel, steps)
+    view = windows(X, kernel, steps)
     return record(view.reshape(kernel[0] * kernel[1], *view.shape[2:]), (x,), backward)
 
 

@@ -16,8 +16,7 @@ def probabilities(x: Array, axis: int = -1, mask: Any = None) -> Array:
     Where the mask is False the result is 0, even if that is the whole row.
     """
     if mask is not None:
-        keep = xp.broadcast_to(booleans(mask), x.shape)
-        x = xp.where(keep, x, x.dtype.type(-np.inf))
+        x = xp.where(xp.broadcast_to(booleans(mask), x.shape), x, -np.inf)
     e = _shifted_exp(x, x.max(axis, keepdims=True), np.finfo(x.dtype).min)
     return _shares(e, total(e, axis))
 

@@ -1,6 +1,5 @@
 """Where the windows of a convolution or a pooling lie in a picture."""
 
-from itertools import chain
 from typing import TypeAlias
 
 import numpy as np
@@ -38,5 +37,5 @@ def windows(
 
 def add_by_tap(view: Array, gradients: Array) -> None:
     """Add each tap's gradient to its pixels. A pixel in several windows gets a sum."""
-    for pixels, gradient in zip(chain(*view), gradients):
-        pixels += gradient.reshape(pixels.shape)
+    for (u, v), gradient in zip(np.ndindex(view.shape[:2]), gradients):
+        view[u, v] += gradient.reshape(view.shape[2:])

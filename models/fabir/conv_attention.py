@@ -18,9 +18,6 @@ Without K, C = S.
 """
 
 import math
-from typing import Any
-
-import numpy as np
 
 import nn
 from models.fabir.banded import banded_scores
@@ -112,14 +109,14 @@ def _fold(k: Tensor, K: Tensor, real: Array) -> Tensor:
     K_g = K.data[:, :, 0].swapaxes(0, 1)  # (g, h, t)
     # The windows of the keys. The first and the last taps // 2 are never used.
     near = xp.zeros((H, taps, b + taps - 1, batch, d_h), k.dtype)
-    inside = np.s_[:, :, taps // 2 : taps // 2 + b]
+    inside = slice(taps // 2, taps // 2 + b)
     _copy_real(_places(near), k.data, real, scale)
     flat = near.reshape(H, taps, -1)  # (g, t, j·batch·d_h)
     folded = (K_g @ flat).reshape(H, H, -1, batch, d_h)  # (g, h, j, batch, d_h)
 
     def backward(dy: Array) -> Grads:
         dfolded = xp.zeros((H, H, *near.shape[2:]), dy.dtype)
-        dfolded[inside] = dy.reshape(batch, H, b, H, d_h).transpose(3, 1, 2, 0, 4)
+        dfolded[:, :, inside] = dy.reshape(batch, H, b, H, d_h).transpose(3, 1, 2, 0, 4)
         dfolded = dfolded.reshape(H, H, -1)  # (g, h, j·batch·d_h)
         dK, dk = xp.empty(K.shape, dy.dtype), xp.empty(k.shape, dy.dtype)
         # dK[h,g,t] = Σ_j dk'_h[j] · k_g[j + t]
@@ -129,7 +126,7 @@ def _fold(k: Tensor, K: Tensor, real: Array) -> Tensor:
         _copy_real(dk, _places(dnear).sum(0), real, scale)
         return dk, dK
 
-    y = folded[inside].transpose(3, 1, 2, 0, 4).reshape(batch, 1, H * b, H * d_h)
+    y = folded[:, :, inside].transpose(3, 1, 2, 0, 4).reshape(batch, 1, H * b, H * d_h)
     return nn.record(y, (k, K), backward)
 
 
@@ -145,7 +142,7 @@ def _places(near: Array) -> Array:
 
 
 @backend.fused
-def _copy_real(to: Array, k: Array, real: Array, scale: Any) -> None:
+def _copy_real(to: Array, k: Array, real: Array, scale: float) -> None:
     to[...] = k * (real * scale)
 
 
@@ -173,66 +170,66 @@ def _attend(
     """Y = dropout(M ∘ softmax(Cᵀ)) v.
 
     It takes a few examples at a time, so that their scores stay in the cache from one
-    line to the next. And A, and later dC, use the memory of C.
+    line to the next. And it never divides the large array E = exp(C) by its sums. It
+    divides Y or, by columns, v.
     """
     (batch, H, b, a), scores, number = C.shape, C.data, C.dtype.type
     queries, keys = masks[0][:, None, None, :], masks[1][:, None, :, None]
     axis, along, across = (3, queries, keys) if by_columns else (2, keys, queries)
     y, saved = xp.empty((batch, a, H, v.shape[3]), C.dtype), []
     for c in chunks(batch, H * a * b * C.dtype.itemsize):
-        A, V = scores[c], _by_head(v.data[c])
+        E = scores[c]
         if not surely_all(along[c]):
-            _lower_padding(A, along[c], number(_PADDING))
-        largest = A.max(axis, keepdims=True)
-        _exponentiate(A, largest)
-        keep, scale = dropout_mask(A.shape, dropout) if dropout else (None, 1)
-        kept = _normalise(A, total(A, axis), largest, across[c], keep, number(scale))
+            _lower_padding(E, along[c], number(_PADDING))
+        largest = E.max(axis, keepdims=True)
+        keep, scale = dropout_mask(E.shape, dropout) if dropout else (None, 1)
+        kept = _exponentiate(E, largest, keep)
+        sums = total(E, axis)
+        factor = _factor(sums, largest, across[c], number(scale))  # A = kept ∘ factor
+        of_v, of_y = (factor, 1) if by_columns else (1, factor.swapaxes(2, 3))
+        V = v.data[c].swapaxes(1, 2) * of_v  # (batch, H, b, width)
         Y = kept.swapaxes(2, 3) @ V  # (batch, H, a, width)
-        y[c] = Y.swapaxes(1, 2)
-        saved.append((c, A, kept, V, Y))
+        xp.multiply(Y, of_y, out=y[c].swapaxes(1, 2))
+        saved.append((c, E, keep, kept, sums, V, Y, of_v, of_y))
 
     def backward(dy: Array) -> Grads:
         dv = xp.empty(v.shape, dy.dtype)
-        for c, A, kept, V, Y in saved:
-            dY = _by_head(dy[c])
-            dV, dkept = kept @ dY, V @ dY.swapaxes(2, 3)
+        for c, E, keep, kept, sums, V, Y, of_v, of_y in saved:
+            dY = dy[c].swapaxes(1, 2) * of_y
+            dV, dA = kept @ dY, V @ dY.swapaxes(2, 3)
+            xp.multiply(dV, of_v, out=dv[c].swapaxes(1, 2))
             # As in lesson 9, D = Σ A ∘ dA = dY · Y. By columns, D = dV · V.
             left, right = (dV, V) if by_columns else (dY, Y)
-            D = xp.expand_dims((left[..., None, :] @ right[..., None])[..., 0, 0], axis)
-            _through_softmax(A, kept, dkept, D, number(scale))
-            dv[c] = dV.swapaxes(1, 2)
-        return scores, dv
+            D = (left[..., None, :] @ right[..., None]).reshape(sums.shape)
+            _through_softmax(E, keep, dA, D, sums)
+        return scores, dv  # dC has replaced E
 
     return nn.record(y, (C, v), backward)
 
 
-def _by_head(x: Array) -> Array:
-    """(batch, H, tokens, width). A GPU needs fewer calls for a contiguous stack."""
-    return x.swapaxes(1, 2) if current_device() == "cpu" else x.swapaxes(1, 2).copy()
-
-
 @backend.fused
-def _lower_padding(C: Array, real: Array, lowest: Any) -> None:
+def _lower_padding(C: Array, real: Array, lowest: float) -> None:
     C += ~real * lowest
 
 
 @backend.fused
-def _exponentiate(C: Array, largest: Array) -> None:
+def _exponentiate(C: Array, largest: Array, keep: Array | None) -> Array:
+    """Replace C by E = exp(C − largest), and return what dropout keeps of it."""
     C -= largest
     xp.exp(C, out=C)
+    return C if keep is None else C * keep
 
 
 @backend.fused
-def _normalise(A: Array, sums: Array, largest: Array, real: Array, keep: Array, scale: Any) -> Array:
-    """Divide by the sums, and include dropout's scale. Returns what dropout keeps."""
+def _factor(sums: Array, largest: Array, real: Array, scale: float) -> Array:
     # Padding has no softmax of its own, and neither has a token that sees only padding.
-    A *= (real & (largest > _PADDING / 2)) * scale / sums
-    return A if keep is None else A * keep
+    return (real & (largest > _PADDING / 2)) * scale / sums
 
 
 @backend.fused
-def _through_softmax(A: Array, kept: Array, dkept: Array, D: Array, scale: Any) -> None:
-    """dC = A ∘ dA − A D. It replaces A, which still includes dropout's scale."""
-    dkept *= kept
-    A *= D / scale
-    xp.subtract(dkept, A, out=A)
+def _through_softmax(E: Array, keep: Array, dA: Array, D: Array, sums: Array) -> None:
+    """Replace E by dC = A ∘ (dA − D). dA already includes the factor 1 / sums."""
+    if keep is not None:
+        dA *= keep
+    dA -= D / sums
+    E *= dA

@@ -60,9 +60,9 @@ class Embedding(nn.Module):
         """c = tanh of the largest score of each filter over 5-character windows."""
         ids = np.pad(ids, ((0, 0), (0, 4)))  # a window starts on every character
         x = self.characters(ids) * (ids != 0)[:, :, None]  # (group, longest + 4, 8)
-        x = self.character_dropout(x)
-        x = x.swapaxes(1, 2).reshape(len(ids), 8, -1, 1)  # pictures of one column
-        windows = self.character_conv(x)  # (group, 100, longest, 1)
+        x = self.character_dropout(x).swapaxes(1, 2)
+        # A word is a picture of one column. The result is (group, 100, longest, 1).
+        windows = self.character_conv(x.reshape(*x.shape, 1))
         on_padding = np.where(ids[:, None, :-4, None] == 0, -1e30, 0)
         # tanh is increasing, so it can come after the maximum.
         return nn.tanh((windows + on_padding).max((2, 3)))  # (group, 100)

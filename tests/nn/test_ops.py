@@ -3,7 +3,6 @@
 import subprocess
 import sys
 from dataclasses import replace
-from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -47,12 +46,10 @@ def test_attention_in_blocks_equals_the_plain_form(is_causal, monkeypatch):
     check(Op(lambda *qkv: module._in_blocks(*qkv, is_causal), plain, cases()))
 
 
-@pytest.mark.parametrize("size", [1, 2])
-def test_convolution_in_pieces(size, monkeypatch):
-    """Small inputs would always fit one piece. Several pictures are taken whole, or else rows of one."""
-    module = sys.modules["nn.conv"]
-    sizes = cycle([size, 1000 if size > 1 else 2])
-    monkeypatch.setattr(module, "chunks", lambda n, _: [slice(i, i + k) for k in [next(sizes)] for i in range(0, n, k)])
+@pytest.mark.parametrize("cache_bytes", [1, 2000])
+def test_convolution_in_pieces(cache_bytes, monkeypatch):
+    """Small inputs would always fit one piece."""
+    monkeypatch.setattr(nn.backend, "_CACHE_BYTES", cache_bytes)
     check(OPS["conv2d"])
 
 
