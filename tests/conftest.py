@@ -1,8 +1,8 @@
 import os
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 
-import pooch
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -35,6 +35,10 @@ def shared():
 @pytest.fixture(autouse=True, scope="session")
 def only_local_downloads():
     """A test that tries to download an official file fails, before it opens any connection."""
+    if not find_spec("pooch"):  # as on a bare machine with a GPU
+        yield
+        return
+    import pooch
 
     def retrieve(url, *arguments, real=pooch.retrieve, **options):
         if not url.startswith("http://127.0.0.1:"):
