@@ -9,6 +9,7 @@ import builtins
 import copy
 import itertools
 import json
+import operator
 import warnings
 import zlib
 from collections.abc import Callable
@@ -16,13 +17,13 @@ from typing import Any
 
 import numpy as np
 
-from data.errors import InputError
+from data.errors import InputError, refusing
 from lessons import checks
 from lessons.exercise import Exercise, judge, report
 from lessons.exercise.example import ShortNumbers
 from lessons.exercise.plain import decode, encode
 from lessons.exercise.results import parts
-from lessons.exercise.trials import RANDOM_TRIALS, call_directly
+from lessons.exercise.trials import RANDOM_TRIALS
 
 VERSION = 1
 _SETTINGS = "results", "forbidden", "rtol", "atol"
@@ -50,17 +51,15 @@ def checker(text: str) -> Callable[[str, Any], None]:
 
 def replay(text: str) -> list[Exercise]:
     """Exercises that look their results up in the record."""
-    try:
+    with refusing("the cell with the checks has been changed; take it from a fresh copy", ValueError, zlib.error):
         stored = json.loads(zlib.decompress(base64.b64decode(text)))
-    except (ValueError, zlib.error):
-        raise InputError("the cell with the checks has been changed; take it from a fresh copy") from None
     if stored["version"] > VERSION:
         raise InputError("these checks were made by a newer release of the course; install that one")
     return [_replay(exercise) for exercise in stored["exercises"]]
 
 
 def _record(exercise: Exercise) -> dict:
-    if exercise.use is not call_directly:
+    if exercise.use is not operator.call:
         raise ValueError(f"{exercise.name} has a `use`, which is code and cannot be handed out. {_ADVICE}")
     rng = np.random.default_rng(0)
     cases = {

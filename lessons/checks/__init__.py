@@ -10,13 +10,12 @@ from lessons.exercise import Exercise, judge, report
 
 def check(name: str, answer: Any) -> None:
     """Try an answer on fresh random inputs, and print whether it is right or else what is wrong."""
-    for path in files().values():
-        if f'"{name}"' in path.read_text("utf-8"):  # so that one lesson does not import what all the others need
-            for exercise in load(path):
-                if exercise.name == name:
-                    report(name, judge(exercise, answer))
-                    return
-    print(f"There is no exercise called {name!r}. Its name is that of the function which it asks you to write.")
+    # Only files that hold the name are loaded, so that one lesson does not import what all the others need.
+    paths = (path for path in files().values() if f'"{name}"' in path.read_text("utf-8"))
+    if exercise := next((it for path in paths for it in load(path) if it.name == name), None):
+        report(name, judge(exercise, answer))
+    else:
+        print(f"There is no exercise called {name!r}. Its name is that of the function which it asks you to write.")
 
 
 def files() -> dict[str, Path]:

@@ -1,13 +1,11 @@
 """Find the student's line in an exception, and the shapes of the arrays on it."""
 
-import ast
 import linecache
 import re
 import sysconfig
 import traceback
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
 from types import FrameType
 from typing import Any, NamedTuple
@@ -22,6 +20,8 @@ _LIBRARIES = [
     *(Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "purelib", "platlib")),
     Path(np.__file__).resolve().parent,
 ]
+# A `raise`, any empty lines and comments, and then more code with the same indentation
+_EARLY_RAISE = re.compile(r"([ \t]+)raise\b.*\n(?:[ \t]*(?:#.*)?\n)*+\1[^\s#)]")
 
 
 class Line(NamedTuple):
@@ -71,16 +71,8 @@ def _line(frame: FrameType, number: int) -> Line:
     file = Path(path).name if path.endswith(".py") and not in_notebook else ""
     names = [*code.co_varnames[: code.co_argcount], *re.findall(r"(?<![\w.])\w+", text)]
     arrays = {name: _describe(frame.f_locals[name]) for name in names if array_of(frame.f_locals.get(name)) is not None}
-    return Line(file, number, code.co_name, text, number in _early_raises("".join(linecache.getlines(path))), arrays)
-
-
-@lru_cache(16)
-def _early_raises(source: str) -> set[int]:
-    """The line of each `raise` that is not the last statement of its block."""
-    with suppress(SyntaxError):  # a cell may hold commands that are not Python
-        blocks = [block for node in ast.walk(ast.parse(source)) for block in vars(node).values() if type(block) is list]
-        return {line.lineno for block in blocks for line in block[:-1] if isinstance(line, ast.Raise)}
-    return set()
+    hides_code = bool(_EARLY_RAISE.match("".join(linecache.getlines(path)[number - 1 :])))
+    return Line(file, number, code.co_name, text, hides_code, arrays)
 
 
 def _is_library(frame: FrameType) -> bool:

@@ -78,16 +78,9 @@ def _join(items: list[str], brackets: str, column: int) -> str:
 def _array(array: np.ndarray, column: int) -> str:
     if not array.size:
         return f"np.zeros({array.shape}, np.{array.dtype})"
-    text = np.array2string(
-        array,
-        _WIDTH,
-        separator=", ",
-        prefix=" " * (column + len("np.array(")),
-        formatter={"float_kind": _float},
-        threshold=array.size,
-    )
-    dtype = "" if array.dtype in (float, int, bool) or array.dtype.kind not in "iuf" else f", np.{array.dtype}"
-    return "np.array(" + re.sub(r"\n+", "\n", text) + dtype + ")"
+    with np.printoptions(linewidth=_WIDTH - column, formatter={"float_kind": _float}, threshold=array.size):
+        text = re.sub(r"dtype=(?=[a-z])", "np.", repr(array))
+    return "np." + re.sub(r"\n+", "\n" + " " * (column + len("np.")), text)
 
 
 def _float(x: Any) -> str:

@@ -56,13 +56,7 @@ def explain(answer: Answer, trials: list[Trial], rng: np.random.Generator) -> st
     cases = draw(exercise, example.ShortNumbers(rng.bit_generator))
     short = failures([answer.run(inputs, wanted, "quiet") for inputs, wanted in cases if not wanted.error])
     failed, only_edges = failures(trials), not failures(trials[:RANDOM_TRIALS])
-    candidates = [trial for trial in short + failed if not _hides_a_wrong_shape(exercise, trial)] or short + failed
-    if only_edges:  # an input on which the answer is nearly right would hide what goes wrong there
-        rough = replace(exercise, rtol=0.01, atol=0.01)
-        candidates = [trial for trial in candidates if first_fault(rough, trial.got, trial.wanted)] or candidates
-    else:  # a tiny input can turn an ordinary mistake into 0 / 0, which would then look like the cause
-        candidates = [trial for trial in candidates if _is_finite(trial.got)] or candidates
-    trial = min(candidates, key=lambda trial: len(example.assignments(trial.arguments)))
+    trial = min(short + failed, key=lambda trial: _rank_as_example(exercise, trial, only_edges))
     first = first_fault(exercise, trial.got, trial.wanted)
     if trial.got.result is None and not trial.got.error and len(failed) == len(trials):
         return first  # the `return` is missing
@@ -86,12 +80,16 @@ def explain(answer: Answer, trials: list[Trial], rng: np.random.Generator) -> st
     return "\n".join(lines)
 
 
-def _hides_a_wrong_shape(exercise: Exercise, trial: Trial) -> bool:
-    """Whether the shape is wrong only by axes of length 1. Then a wrong product looks like a missing reshape."""
-    if not compare(exercise, trial.got, trial.wanted):
-        return False
-    _, wanted, got = _first_wrong_result(exercise, trial)
-    return got.shape != wanted.shape and got.squeeze().shape == wanted.squeeze().shape
+def _rank_as_example(exercise: Exercise, trial: Trial, only_edges: bool) -> tuple[bool, bool, int]:
+    """The best example is the shortest input that does not mislead."""
+    # If a shape is wrong only by axes of length 1, a wrong product looks like a missing reshape.
+    pairs = zip(trial.got.values, trial.wanted.values)
+    hides_shape = any(a.shape != b.shape and a.squeeze().shape == b.squeeze().shape for a, b in pairs)
+    # An edge case on which the answer is nearly right hides what goes wrong there. And a tiny input can turn an
+    # ordinary mistake into 0 / 0, which then looks like the cause.
+    rough = replace(exercise, rtol=0.01, atol=0.01)
+    is_clear = first_fault(rough, trial.got, trial.wanted) if only_edges else _is_finite(trial.got)
+    return hides_shape, not is_clear, len(example.assignments(trial.arguments))
 
 
 def _where_inf_or_nan_began(answer: Answer, trial: Trial) -> list[str]:
@@ -102,10 +100,8 @@ def _where_inf_or_nan_began(answer: Answer, trial: Trial) -> list[str]:
     kind, _, warning = strict.error.partition(": ")
     if kind != "FloatingPointError" or not (line := strict.line):
         return []
-    lines = [f'NumPy first made inf or nan at {line.place} ("{warning}").']
-    if line.text:
-        lines.append(_indent(line.text))
-    return [*lines, "The cause can be on an earlier line. Print the values that this line uses, for the input below."]
+    advice = "The cause can be on an earlier line. Print the values that this line uses, for the input below."
+    return [f'NumPy first made inf or nan at {line.place} ("{warning}").', *_indent(line.text).splitlines(), advice]
 
 
 def _is_finite(outcome: Outcome) -> bool:

@@ -1,6 +1,7 @@
 """What an exercise is, and how an answer is run on its inputs and compared with the right one."""
 
 import inspect
+import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, NamedTuple
@@ -14,10 +15,6 @@ from lessons.exercise.running import Ask, Outcome, attempt, examine, parameters
 RANDOM_TRIALS = 8
 
 
-def call_directly(answer: Callable, *inputs: Any) -> Any:
-    return answer(*inputs)
-
-
 @dataclass(frozen=True)
 class Exercise:
     """See "The checks" in docs/teaching.md for an example of each field."""
@@ -29,7 +26,7 @@ class Exercise:
     right: Any  # a function or a class; with `use`, it may be a module
     slips: Mapping[str, Any] = field(default_factory=dict)  # what to say, to an answer that behaves like this one
     results: Sequence[str] = ()  # what to call the things returned
-    use: Callable = call_directly  # how to get numbers out of an answer
+    use: Callable = operator.call  # how to get numbers out of an answer
     forbidden: Sequence[str] = ("nn", "models")  # packages, modules, classes or functions that an answer may not enter
     shortcut: Callable | None = None  # an answer that leaves the work to one of those; the tests see it refused
     rtol: float = 1e-6
@@ -61,7 +58,7 @@ class Answer(NamedTuple):
         got = Outcome(*self.ask(examine, exercise.name, use, exercise.forbidden, checker, inputs, mode))
         got = got._replace(line=Line(*got.line) if got.line else None)
 
-        choices = [self.parameters, parameters(exercise.right)] if use is call_directly else [parameters(use)[1:]]
+        choices = [self.parameters, parameters(exercise.right)] if use is operator.call else [parameters(use)[1:]]
         choices.append([f"input_{place + 1}" for place in range(len(inputs))])
         names = next(names for names in choices if len(set(names)) >= len(inputs))
         return Trial(dict(zip(names, inputs)), wanted, _like(wanted, got))
@@ -112,8 +109,6 @@ def known_slip(exercise: Exercise, trials: list[Trial]) -> str:
         got, other = trial.got, _like(trial.wanted, attempt(exercise.use, slip, trial.inputs))
         return got.error == other.error if got.error or other.error else not first_fault(exercise, got, other)
 
-    if any(first_fault(exercise, trial.got, trial.wanted) for trial in trials):
-        for message, slip in exercise.slips.items():
-            if all(alike(trial, slip) for trial in trials):
-                return message
-    return ""
+    if not any(first_fault(exercise, trial.got, trial.wanted) for trial in trials):
+        return ""
+    return next((message for message, slip in exercise.slips.items() if all(alike(it, slip) for it in trials)), "")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from data.errors import InputError
+from data.errors import InputError, refusing
 from data.writing import check_writable
 from lessons.grade import pages, progress, results, roster, sandbox, sheets, syllabus
 from lessons.grade.files import list_files
@@ -113,11 +113,9 @@ def _mark(works: list[Work], limits: Limits, args: argparse.Namespace) -> dict[s
 def _check_that_inputs_arrive(lesson: Lesson, limits: Limits) -> None:
     """They do not if they need another file of the teacher's. That would cost the whole class its marks."""
     rng = np.random.default_rng(0)
-    with sandbox.opened([], {}, limits) as box:
-        try:
-            box.ask(lambda *_: None, [(it.use, it.inputs(rng), it.edge_cases(rng)) for it in lesson.exercises.values()])
-        except Exception as error:
-            raise InputError(f"{lesson.checks}: must define its inputs and `use` in this one file ({error})") from None
+    rule = f"{lesson.checks}: must define its inputs and `use` in this one file"
+    with sandbox.opened([], {}, limits) as box, refusing(rule, Exception):
+        box.ask(lambda *_: None, [(it.use, it.inputs(rng), it.edge_cases(rng)) for it in lesson.exercises.values()])
 
 
 def _check_flags(args: argparse.Namespace) -> None:

@@ -16,6 +16,7 @@ from lessons.grade.results import Result
 from lessons.grade.students import Student, System
 
 _TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("lessons.grade"), autoescape=True, trim_blocks=True)
+_TEMPLATES.globals["split"] = re.split
 
 
 def check_folder(folder: Path) -> None:
@@ -27,9 +28,7 @@ def check_folder(folder: Path) -> None:
 
 def write(results: list[Result], weights: dict[str, int], system: System, folder: Path) -> None:
     def page(template: str, **values: object) -> bytes:
-        return (
-            _TEMPLATES.get_template(template).render(weights=weights, split=re.split, **values).encode(errors="replace")
-        )
+        return _TEMPLATES.get_template(template).render(weights=weights, **values).encode(errors="replace")
 
     names = _file_names([result.student for result in results], system)
     (folder / "students").mkdir(parents=True, exist_ok=True)

@@ -81,9 +81,7 @@ def join(roster: Roster | None, system: System, senders: list[Student]) -> list[
     by_group = bool(system) and any(student.group for student in roster.students)
     found = {sender: _listed_as(sender, roster, system, by_group) for sender in senders}
     if senders and not any(found.values()):
-        raise InputError(
-            f"--roster: nobody on it sent files; see {_rows(roster.students[:1])} and {_sent(senders[:1])}"
-        )
+        raise InputError(f"--roster: nobody on it sent files: {_rows(roster.students[:1])} is not {_sent(senders[:1])}")
     for student in roster.students:
         own = [sender for sender in senders if student in found[sender]]
         if len({sender.id or _squashed(COPY.sub("", sender.name)) for sender in own}) > 1:

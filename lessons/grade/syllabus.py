@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from data.errors import InputError
+from data.errors import InputError, refusing
 from lessons import checks
 from lessons.engine import PIECES
 from lessons.exercise import judge
@@ -68,10 +68,8 @@ def _load(name: str, path: Path, is_ours: bool = True) -> Lesson:
 
 
 def _own(path: Path) -> Lesson:
-    try:
+    with refusing(f"{path}: cannot be used as checks", Exception):
         lesson = _load(path.stem.removesuffix("_checks") or path.stem, path, is_ours=False)
         for exercise in lesson.exercises.values():
             judge(exercise, exercise.right)  # this raises if the right answer does, before it costs the whole class
-    except Exception as error:
-        raise InputError(f"{path}: cannot be used as checks: {type(error).__name__}: {error}") from error
     return lesson

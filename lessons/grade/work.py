@@ -1,6 +1,5 @@
 """Sort one student's files into what is to be marked, and what is not, with the reason."""
 
-import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -58,11 +57,7 @@ def _sort(file: File, work: Work, lessons: list[Lesson], not_set: list[Lesson], 
         return "refused: only zip files are opened"
     if file.path.stat().st_size > _MEGABYTES * 10**6:
         return f"refused: it is larger than {_MEGABYTES} MB"
-    try:
-        content = file.path.read_bytes()
-    except OSError as error:
-        return f"refused: it cannot be read ({error.strerror})"
-
+    content = file.path.read_bytes()
     is_program = not (found := notebook.read(content))  # whatever its name: a browser may have added .txt or .json
     if not found:
         if name.endswith(".ipynb"):
@@ -117,7 +112,7 @@ def _beside(file: File, student: Student) -> dict[str, Path]:
         if not other.path or other is file or start != folder or not inside or not is_safe(inside):
             continue
         size = other.path.stat().st_size
-        if size <= room and os.access(other.path, os.R_OK) and not other.name.lower().endswith(".ipynb"):
+        if size <= room and not other.name.lower().endswith(".ipynb"):
             found["/".join(inside)] = other.path
             room -= size
     # Canvas turns a second upload of helpers.py into helpers-1.py, and the notebook still imports helpers.

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from nbformat import NotebookNode
 
-from data.errors import InputError
+from data.errors import InputError, refusing
 from lessons import checks, recorded
 from lessons.exercise import NOT_ATTEMPTED
 from lessons.publish import build
@@ -27,11 +27,9 @@ def notebook(source: Path, solved: bool) -> NotebookNode:
         raise InputError(f"{source}: is not a .py file; name the source of your exercises")
     if not file.is_file():
         raise InputError(f"{file}: there is no such file; the checks of {source.name} belong in it")
-    try:
+    with refusing(f"{file}: cannot be used as checks", Exception):
         exercises = checks.load(file)
         record = recorded.record(exercises)
-    except Exception as error:
-        raise InputError(f"{file}: cannot be used as checks: {type(error).__name__}: {error}") from error
 
     forms = {form: from_source(source, form, nowhere, offers=False) for form in (True, False)}
     for form, made in forms.items():
