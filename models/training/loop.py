@@ -42,9 +42,7 @@ def train(
     with run.writing(resume) if group.rank == 0 else nullcontext():
         state = _restore(job, run, group)
         if state.step > job.steps:
-            raise InputError(
-                f"{run.folder}: has taken {state.step:,} steps, and these --epochs have only {job.steps:,}"
-            )
+            raise InputError(f"{run.folder}: has taken {state.step:,} steps, and these --epochs give {job.steps:,}")
         if group.rank == 0:
             run.describe()
         last = min(job.steps, max_steps or job.steps)

@@ -1,4 +1,4 @@
-"""The door for runs of version 1. No other file knows how earlier releases differed from this one.
+"""The door for runs of version 1. How earlier releases differed from this one is written down only here.
 
 Such a run did not store its split, so the rules that made the split are kept here. It had one of two sets of `rules`:
 1 in the first release, and 2 in the second.
@@ -66,8 +66,8 @@ def was_left_out(rules: int | None, tokens: int, longest_token: int) -> str:
 
 
 def read_pictures(found: Features, rules: int) -> Features:
-    """Under rules 1, a picture's name needed its extension."""
-    return replace(found, by_stem=rules > 1)
+    """A name's folders were not checked. Under rules 1, a picture's name needed its extension."""
+    return replace(found, by_stem=rules > 1, checks_folders=False)
 
 
 def hold_out(task: Task, seed: int, rules: int) -> Task:

@@ -12,6 +12,7 @@ from data.errors import InputError
 from data.writing import check_folder_writable, locked, write_whole
 from models.trained import own_team, team_data
 from models.trained.base import Session
+from models.trained.seen import UNKNOWN
 from models.trained.settings import flag
 from models.trained.sweep import AXES, Plan
 from models.trained.team_data import Data
@@ -119,4 +120,6 @@ def _run(settings: Settings, data: Data, session: Session, extra: type | None) -
         raise
     if values and not values["accuracy"]:
         raise InputError(f"{session.folder}: has no score to compare, because it has seen all of its rows")
+    if any(table["trained_rows_scored"] is None for table in values.get("tables", {}).values()):
+        say(UNKNOWN)
     return {key: values.get(key) for key in ("accuracy", "questions", "parameters", "recurrent_parameters")}

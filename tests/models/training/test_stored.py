@@ -129,9 +129,9 @@ def test_a_team_of_the_second_release_answers_scores_and_resumes_as_it_did(secon
 
 
 def test_a_sweep_and_a_saved_team_of_the_second_release_can_be_carried_on(second):
-    for _ in range(2):  # the second time, sweep.json has today's format
-        rows = result("ateam", "sweep", "--csv", second / "noise.csv", "--out", second / "sweep")["rows"]
-        assert [(row["parameters"], row["combined"]["mean"]) for row in rows] == [(159, 50), (237, 50)]
+    assert "no full record" in run("ateam", "sweep", "--csv", second / "noise.csv", "--out", second / "sweep").err
+    rows = result("ateam", "sweep", "--csv", second / "noise.csv", "--out", second / "sweep")["rows"]
+    assert [(row["parameters"], row["combined"]["mean"]) for row in rows] == [(159, 50), (237, 50)]
     assert losses(second / "sweep/D3-H2-N2-seed0")[-3:] == pytest.approx(SECOND["team"][3], rel=1e-4)
     ateam.load(second / "saved").save(second / "saved")
     assert ateam.load(second / "saved").ask("what good").probability == pytest.approx(SECOND["saved"][0], abs=1e-5)
