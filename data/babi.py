@@ -10,7 +10,6 @@ from data.errors import InputError
 from data.examples import Question, Task
 
 MAX_MEGABYTES = 500
-MAX_STORY_LINES = 1000  # each question repeats its story, so the cost grows as the square of this
 
 _URL = "https://s3.amazonaws.com/text-datasets/babi_tasks_1-20_v1-2.tar.gz"
 _SHA256 = "84f5296ab9a1ad0dc9464e08c491d65cd08830fca3acae9ab86f75e0fb81573c"
@@ -24,8 +23,6 @@ def load(path: str | Path | None, numbers: Sequence[int]) -> list[Task]:
         if not 1 <= number <= 20:
             raise InputError(f"--babi: there is no task {number}; choose from 1 to 20")
     path = files.expand_home(path or fetch(_URL, _SHA256, "--babi-data FILE"))
-    if path.is_file() and not path.name.lower().endswith((".tar.gz", ".tgz", ".zip")):
-        raise InputError(f"{path}: expected bAbI's archive, or the folder that it unpacks to")
     tasks = []
     for number in dict.fromkeys(numbers):
         questions, test = _read(path, number, "train"), _read(path, number, "test")
@@ -37,13 +34,10 @@ def load(path: str | Path | None, numbers: Sequence[int]) -> list[Task]:
 def _read(path: Path, task: int, split: str) -> list[Question]:
     name = f"qa{task}_*{split}.txt"
     patterns = [f"en-10k/{name}", f"en/{name}", name]  # the set of 10,000 questions is preferred to that of 1,000
-    source = files.find(path, patterns) if path.is_dir() else path
-    if source is None:
-        raise InputError(f"{path}: holds no {name}")
     questions: list[Question] = []
     story: list[str] = []
     previous = characters = 0
-    lines = files.read_text(source, patterns, MAX_MEGABYTES).rstrip().split("\n")
+    lines = files.read_part(path, patterns, f"bAbI's archive, or a folder with {name}", MAX_MEGABYTES)
     for index, line in enumerate(lines, 1):
         if not line.strip():
             continue
@@ -53,13 +47,10 @@ def _read(path: Path, task: int, split: str) -> list[Question]:
             raise InputError(f"{path}: {name}, line {index}: expected {expected}")
         if (previous := int(match["number"])) == 1:
             story = []
-        elif previous > MAX_STORY_LINES:
-            raise InputError(f"{path}: {name}, line {index}: the story passes the limit of {MAX_STORY_LINES} lines")
         if match["answer"]:
-            questions.append(
-                Question(" ".join([*story, match["text"].strip()]), match["answer"].strip(), f"babi{task}")
-            )
-            if (characters := characters + len(questions[-1].text)) > files.MAX_MEGABYTES * 10**6:
+            text = " ".join([*story, match["text"].strip()])
+            questions.append(Question(text, match["answer"].strip(), f"babi{task}"))
+            if (characters := characters + len(text)) > files.MAX_MEGABYTES * 10**6:
                 cause = f"with a story before each, the questions pass the limit of {files.MAX_MEGABYTES} MB"
                 raise InputError(f"{path}: {name}, line {index}: {cause}")
         else:

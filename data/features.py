@@ -14,7 +14,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
-from data.errors import InputError
+from data.errors import InputError, refusing
 from data.files import expand_home
 from data.writing import replacing
 
@@ -22,6 +22,7 @@ WIDTH = 2048
 _FORMAT = "attention-by-hand features"
 _VERSION = 1
 _MAX_NAME = 4096  # characters: the longest path that Linux takes
+_DAMAGED = SafetensorError, KeyError, TypeError, ValueError, RecursionError
 
 
 @dataclass
@@ -115,7 +116,7 @@ def load(path: str | Path) -> Features:
     path = expand_home(path)
     if not path.is_file():
         raise InputError(f"{path}: no such file; the `features` command makes one")
-    try:
+    with refusing(f"{path}: not a whole features file", *_DAMAGED), refusing(f"{path}: cannot be read", OSError):
         with safe_open(path, framework="numpy") as file:
             about = file.metadata() or {}
             if about.get("format") != _FORMAT:
@@ -139,10 +140,6 @@ def load(path: str | Path) -> Features:
         if "crc32" in about and about["crc32"] != _crc32(about["names"], vectors):  # older files have none
             raise ValueError("it does not match its checksum, so it is damaged")
         return Features(names, vectors, about["encoder"], checksums, folders)
-    except OSError as error:
-        raise InputError(f"{path}: cannot read it: {error}") from None
-    except (SafetensorError, KeyError, TypeError, ValueError, RecursionError) as error:
-        raise InputError(f"{path}: not a whole features file ({error})") from None
 
 
 def _list(about: dict[str, str], key: str, kind: type) -> list:
@@ -161,8 +158,6 @@ def save(path: str | Path, features: Features) -> None:
     about = {"format": _FORMAT, "version": str(_VERSION), "encoder": features.encoder}
     about |= {key: json.dumps(getattr(features, key)) for key in ("names", "checksums", "folders")}
     about["crc32"] = _crc32(about["names"], vectors)
-    try:
-        with replacing(expand_home(path)) as partial:  # not write_whole, whose bytes would be a second copy in memory
-            save_file({"features": vectors}, partial, about)
-    except SafetensorError as error:
-        raise InputError(f"{path}: cannot be written ({error})") from None
+    # Not write_whole, whose bytes would be a second copy in memory.
+    with refusing(f"{path}: cannot be written", SafetensorError), replacing(expand_home(path)) as partial:
+        save_file({"features": vectors}, partial, about)

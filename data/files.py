@@ -8,12 +8,12 @@ import re
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import Any, TextIO
 
-from data.errors import InputError
+from data.errors import InputError, refusing
 
 MAX_MEGABYTES = 200  # of unpacked text; the readers of larger files pass their own limit
 
@@ -64,8 +64,6 @@ def open_text(path: Path, members: Sequence[str] = (), megabytes: int = MAX_MEGA
     try:
         if path.is_dir() or path.is_char_device():  # a device may never end
             raise InputError(f"{path}: is a {'folder' if path.is_dir() else 'device'}; name a file")
-        if path.is_file() and path.stat().st_size == 0:
-            raise InputError(f"{path}: is empty")
         if (kind := binary_kind(path)) and not path.name.lower().endswith((".gz", ".tgz")):
             remedy = "; save it as .xlsx, with no password" if kind == _OLD_WORKBOOK else ", and text is needed here"
             raise InputError(f"{path}: is {kind}{remedy}")
@@ -101,13 +99,18 @@ def read_text(path: Path, members: Sequence[str] = (), megabytes: int = MAX_MEGA
     return text
 
 
-def read_json(
-    path: Path, members: Sequence[str] = (), megabytes: int = MAX_MEGABYTES, object_hook: Callable | None = None
-) -> Any:
-    try:
-        return json.loads(read_text(path, members, megabytes), object_hook=object_hook)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: is not JSON, or is cut off ({error})") from None
+def read_json(path: Path, members: Sequence[str] = (), megabytes: int = MAX_MEGABYTES, **options: Any) -> Any:
+    """The `options` are those of `json.loads`."""
+    with refusing(f"{path}: is not JSON, or is cut off", ValueError, RecursionError):
+        return json.loads(read_text(path, members, megabytes), **options)
+
+
+def read_part(path: Path, patterns: Sequence[str], expected: str, megabytes: int = MAX_MEGABYTES) -> list[str]:
+    """The lines of one file of a data set, from its archive or from the folder that this unpacks to."""
+    source = find(path, patterns) if path.is_dir() else path
+    if source is None or (path.is_file() and not path.name.lower().endswith((".tar.gz", ".tgz", ".zip"))):
+        raise InputError(f"{path}: expected {expected}")
+    return read_text(source, patterns, megabytes).rstrip().split("\n")
 
 
 def _open_bytes(path: Path, members: Sequence[str], limit: int, stack: ExitStack) -> tuple[Any, int]:

@@ -48,6 +48,8 @@ def load(path: str | Path, only: Container[str] | None = None) -> tuple[list[str
     """
     words: list[str] = []
     path, number = files.expand_home(path), 0
+    if path.name.endswith((".bin", ".bin.gz")):
+        raise InputError(f"{path}: holds vectors in a binary form; use their text form, .vec or .txt")
 
     def numbers(stream: TextIO) -> Iterator[str]:
         """Keeps each line's word and hands NumPy the rest, so that the file is never in memory whole."""
@@ -65,10 +67,6 @@ def load(path: str | Path, only: Container[str] | None = None) -> tuple[list[str
     try:
         with files.open_text(path, ["glove.6B.100d.txt", "*.vec"], MAX_MEGABYTES) as stream:
             vectors = np.loadtxt(numbers(stream), dtype=np.float32, comments=None, ndmin=2)
-    except InputError:
-        if ".bin" in path.suffixes and path.is_file():
-            raise InputError(f"{path}: holds vectors in a binary form; use their text form, .vec or .txt") from None
-        raise
     except ValueError:
         expected = "a word and then as many numbers as on the first line" if len(words) > 1 else "a word, then numbers"
         raise InputError(f"{path}: line {number}: expected {expected}; is this a whole file of vectors?") from None
@@ -85,17 +83,11 @@ def _lines(path: Path, stream: TextIO) -> Iterator[tuple[int, str]]:
     """The lines that hold vectors, with their numbers. A header is checked against them."""
     lines = ((n, line) for n, line in enumerate(iter(lambda: stream.readline(_MAX_LINE), ""), 1) if not line.isspace())
     first = list(islice(lines, 2))
-    header = _HEADER.fullmatch(first[0][1]) if len(first) == 2 else None
-    width = len(re.findall(r"[^ \t\n]+", first[1][1])) - 1 if header else 0
-    if not header or width == 1:  # with vectors of width 1, the line "7 1" is the word 7
-        yield from chain(first, lines)
-        return
-    if width != int(header["width"]):
-        raise InputError(f"{path}: line {first[1][0]}: has {width} numbers, but the header says {header['width']}")
-    count = 0
-    for line in chain(first[1:], lines):
+    width, count = len(re.findall(r"[^ \t\n]+", first[1][1])) - 1 if len(first) == 2 else 0, 0
+    header = width > 1 and _HEADER.fullmatch(first[0][1])  # with vectors of width 1, the line "7 1" is the word 7
+    for line in chain(first[1:] if header else first, lines):
         count += 1
         yield line
-    if count != int(header["words"]):
-        cause = f"its header says {int(header['words']):,} words, but it has {count:,}, so it may be cut off"
-        raise InputError(f"{path}: {cause}; if you changed it on purpose, delete the header line")
+    if header and (int(header["words"]), int(header["width"])) != (count, width):
+        cause = f"its header says {header['words']} words of {header['width']} numbers, but it has {count} of {width}"
+        raise InputError(f"{path}: {cause}; if it is not cut off, delete the header line")

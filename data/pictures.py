@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from data.errors import InputError
+from data.errors import InputError, refusing
 from data.files import expand_home, from_system
 
 MAX_PIXELS = 120_000_000
@@ -62,14 +62,11 @@ class Picture:
             raise InputError(f"{self}: cannot decode the picture: {error}") from None
 
     def _bytes(self) -> bytes:
-        try:
-            size = self.member[1].file_size if self.member else self.path.stat().st_size
-            if size > MAX_BYTES:
+        with refusing(f"{self}: cannot read it", Exception):  # so has each of zip's compression methods
+            if (size := self.member[1].file_size if self.member else self.path.stat().st_size) > MAX_BYTES:
                 raise ValueError(f"larger than {MAX_BYTES:,} bytes")
             with self.member[0].open(self.member[1]) if self.member else self.path.open("rb") as file:
                 return file.read(size)
-        except Exception as error:  # so has each of zip's compression methods
-            raise InputError(f"{self}: cannot read it: {getattr(error, 'strerror', None) or error}") from None
 
 
 def find_pictures(paths: Iterable[str | Path]) -> list[Picture]:
@@ -95,13 +92,11 @@ def _pictures_in(path: Path) -> list[Picture]:
         return [Picture(name, file, folder=whole.name) for name, file in files.items() if _is_picture(name)]
     if path.suffix.lower() != ".zip":
         return [Picture(_name(path, path.parent), path, folder=whole.parent.name)]
-    try:
+    with refusing(f"{path}: not a whole zip file", OSError, ValueError, NotImplementedError, zipfile.BadZipFile):
         try:
             archive = zipfile.ZipFile(path, metadata_encoding="utf-8")  # macOS writes UTF-8 names without saying so
         except UnicodeDecodeError:
             archive = zipfile.ZipFile(path)
-    except (OSError, ValueError, NotImplementedError, zipfile.BadZipFile) as error:
-        raise InputError(f"{path}: not a whole zip file: {error}") from None
     members = [(member.filename.replace("\\", "/"), member) for member in archive.infolist() if not member.is_dir()]
     return [Picture(name, path, (archive, member), whole.stem) for name, member in members if _is_picture(name)]
 

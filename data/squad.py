@@ -79,12 +79,8 @@ def _readings(fields: dict[str, Any], path: Path, place: str) -> Iterator[Readin
 def load_predictions(path: str | Path) -> dict[str, str]:
     """The official format: one JSON object from each question's id to its answer."""
     predictions = files.read_json(files.expand_home(path), ["*.json"])
-    expected = 'expected predictions such as {"question id": "answer"}'
-    if not isinstance(predictions, dict) or not predictions:
-        raise InputError(f"{path}: {expected}")
-    for key, answer in predictions.items():
-        if not isinstance(answer, str):
-            raise InputError(f"{path}: {expected}, but the value of {key!r} is not text")
+    if not isinstance(predictions, dict) or set(map(type, predictions.values())) != {str}:
+        raise InputError(f'{path}: expected predictions such as {{"question id": "answer"}}, where each answer is text')
     return predictions
 
 

@@ -60,12 +60,9 @@ def phrases(tree: str) -> list[tuple[int, str]]:
 
 
 def _trees(path: Path, name: str) -> list[list[tuple[int, str]]]:
-    source = files.find(path, [name]) if path.is_dir() else path
-    if source is None or (path.is_file() and path.suffix.lower() != ".zip"):
-        expected = "the treebank's zip, a folder with train.txt, dev.txt and test.txt, or SST-2's zip or folder"
-        raise InputError(f"{path}: expected {expected}; one table goes with --csv")
+    expected = "the treebank's zip, a folder with train.txt, dev.txt and test.txt, or SST-2's zip or folder"
     trees = []
-    for number, line in enumerate(files.read_text(source, [name]).split("\n"), 1):
+    for number, line in enumerate(files.read_part(path, [name], f"{expected}; one table goes with --csv"), 1):
         try:
             if line.strip():
                 trees.append(phrases(line))

@@ -1,6 +1,7 @@
 """SST-2: the treebank's phrases with the labels 0 and 1, as GLUE and Hugging Face publish them."""
 
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 from data import files, table
@@ -17,12 +18,9 @@ def is_at(path: Path) -> bool:
     """Whether this is GLUE's zip, or a folder of SST-2's tables, and does not hold the treebank's own files."""
     if path.is_dir():
         return _find(path, "train") is not None and files.find(path, ["train.txt"]) is None
-    try:
-        with zipfile.ZipFile(path) as archive:
-            names = {Path(name).name for name in archive.namelist()}
-    except (OSError, ValueError, zipfile.BadZipFile):  # the treebank's reader says what is wrong
-        return False
-    return "train.tsv" in names and "train.txt" not in names
+    with suppress(OSError, ValueError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        return {Path(name).name for name in archive.namelist()} & {"train.tsv", "train.txt"} == {"train.tsv"}
+    return False  # the treebank's reader says what is wrong
 
 
 def load(path: Path) -> Task:

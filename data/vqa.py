@@ -9,7 +9,7 @@ from typing import Any
 
 from data import files
 from data.download import fetch
-from data.errors import InputError
+from data.errors import InputError, refusing
 from data.examples import Question, Task
 
 MAX_MEGABYTES = 1000
@@ -68,11 +68,9 @@ def _read(folder: Path, prefix: str, part: str, split: str, shrink: Callable[[di
             cause = f"{error} is missing" if type(error) is KeyError else "a field holds the wrong kind of value"
             raise InputError(f"{path}: question {entry['question_id']!r:.20}: {cause}") from None
 
-    try:
-        entries = files.read_json(path, [json_name], MAX_MEGABYTES, hook)[part]
+    with refusing(f"{path}: is not in VQA's format, which has a list of {part}", KeyError, TypeError):
+        entries = files.read_json(path, [json_name], MAX_MEGABYTES, object_hook=hook)[part]
         by_id: dict[int, tuple] = dict(entry for entry in entries if isinstance(entry, tuple))
-    except (KeyError, TypeError):
-        raise InputError(f"{path}: is not in VQA's format, which has a list of {part}") from None
     if not by_id or len(by_id) != len(entries):
         raise InputError(f"{path}: needs one or more {part}, each with a question_id of its own")
     return by_id

@@ -111,20 +111,17 @@ def check_folder_writable(folder: Path) -> None:
 @contextmanager
 def locked(folder: Path, busy: str) -> Iterator[None]:
     """Make the folder, and keep other processes out for the length of the block. `busy` is what they are told."""
-    lock = FileLock(folder / ".lock", timeout=0)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         if (folder / ".lock").is_symlink():  # locking would make or empty the file that it leads to
             (folder / ".lock").unlink()
-        lock.acquire()
+        held = FileLock(folder / ".lock", timeout=0).acquire()
     except Timeout:
         raise InputError(f"{folder}: {busy}") from None
     except OSError as error:
         raise InputError(f"{folder}: cannot be written ({error.strerror or error})") from None
-    try:
+    with held:
         yield
-    finally:
-        lock.release()
 
 
 def write_rows(path: Path, rows: Iterable[Iterable[object]]) -> None:

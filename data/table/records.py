@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from data import files
-from data.errors import InputError
+from data.errors import InputError, refusing
 
 _SPACE = re.compile(r"\s*")
 
@@ -42,11 +42,10 @@ def _json_values(path: Path, text: str) -> Iterator[tuple[int, Any]]:
         line, start = line + text.count("\n", start, following), following
         try:
             value, end = decoder.raw_decode(text, start)
-        except json.JSONDecodeError as error:
-            place = f"line {line}" if text[start:].partition("\n")[0].strip() not in "[{" else f"line {error.lineno}"
-            raise InputError(f"{path}: {place}: is not JSON, or is cut off ({error})") from None
         except (ValueError, RecursionError) as error:
-            raise InputError(f"{path}: line {line}: cannot be read as JSON ({error})") from None
+            is_one_line = text[start:].partition("\n")[0].strip() not in "[{"
+            line = line if is_one_line else getattr(error, "lineno", line)
+            raise InputError(f"{path}: line {line}: is not JSON, or is cut off ({error})") from None
         yield line, value
 
 
@@ -59,30 +58,22 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def from_parquet(path: Path) -> list[Record]:
     """A class that Hugging Face stores as a number is given its name."""
-    try:
-        import pyarrow
+    with refusing(f"{path}: is a Parquet file; to read it, run `pip install pyarrow`", ImportError):
         import pyarrow.parquet
-    except ImportError:
-        raise InputError(f"{path}: is a Parquet file; to read it, run `pip install pyarrow`") from None
     rows: list[dict[str, Any]] = []
-    size = 0
-    try:
-        with path.open("rb") as stream:
-            # With pre_buffer, Arrow's own threads read the stream, and may still use Python after we return.
-            file = pyarrow.parquet.ParquetFile(stream, pre_buffer=False, page_checksum_verification=True)
-            names = file.schema_arrow.names
-            if len(set(names)) < len(names):
-                raise InputError(f"{path}: two of its columns have the same name; rename one")
-            for batch in file.iter_batches(batch_size=256, use_threads=False):
-                size += batch.nbytes + 8 * batch.num_rows * batch.num_columns  # an empty cell counts too
-                files.check_size(path, size)
-                rows += [dict(zip(names, row)) for row in zip(*map(_values, batch.columns))]
-            classes = _class_names(file.schema_arrow.metadata or {})
-    except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
-        cause = " ".join(str(error).split())
-        raise InputError(f"{path}: is a Parquet file that is cut off or damaged ({cause})") from None
-    for row in rows:
-        for column, labels in classes.items():
+    size, errors = 0, (pyarrow.ArrowException, OSError, ValueError, OverflowError)
+    with refusing(f"{path}: is a Parquet file that is cut off or damaged", *errors), path.open("rb") as stream:
+        # With pre_buffer, Arrow's own threads read the stream, and may still use Python after we return.
+        file = pyarrow.parquet.ParquetFile(stream, pre_buffer=False, page_checksum_verification=True)
+        names = file.schema_arrow.names
+        if len(set(names)) < len(names):
+            raise InputError(f"{path}: two of its columns have the same name; rename one")
+        for batch in file.iter_batches(batch_size=256, use_threads=False):
+            size += batch.nbytes + 8 * batch.num_rows * batch.num_columns  # an empty cell counts too
+            files.check_size(path, size)
+            rows += [dict(zip(names, row)) for row in zip(*map(_values, batch.columns))]
+    for column, labels in _class_names(file.schema_arrow.metadata or {}).items():
+        for row in rows:
             if type(row.get(column)) is int:
                 row[column] = labels.get(row[column], row[column])
     return [Record("row", number, row) for number, row in enumerate(rows, 1)]

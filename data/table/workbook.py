@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from data import files
-from data.errors import InputError
+from data.errors import InputError, refusing
 
 Sheet = dict[int, dict[int, Any]]  # by the row's number from 1, and the column's from 0. It holds no empty cell
 
@@ -17,7 +17,10 @@ class Formula(str):
 
 def read(path: Path, sheet: str | None = None) -> dict[str, Sheet]:
     """The sheet with this name, or else each sheet that is neither hidden nor empty."""
-    try:
+    with refusing(f"{path}: is a workbook; to read it, run `pip install openpyxl`", ImportError):
+        import openpyxl.utils.escape  # here, because most commands read no workbook
+    # openpyxl passes on the errors of zipfile, of the XML parser and of its own classes.
+    with refusing(f"{path}: is cut off, damaged or not an Excel workbook; save it as .xlsx", Exception):
         with zipfile.ZipFile(path) as archive:
             files.check_size(path, sum(part.file_size for part in archive.infolist()))
             about = b"".join(archive.read(name) for name in archive.namelist() if name.endswith("workbook.xml"))
@@ -26,19 +29,12 @@ def read(path: Path, sheet: str | None = None) -> dict[str, Sheet]:
         cells = _cells(path, sheet, values=False)
         formulas = [place for place, cell in cells.items() if cell.data_type == "f"]
         saved = _cells(path, sheet, values=True) if formulas else {}
-    except ImportError:
-        raise InputError(f"{path}: is a workbook; to read it, run `pip install openpyxl`") from None
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:  # openpyxl passes on the errors of zipfile, of the XML parser and of its own classes
-        cause = " ".join(str(error).split())[:100]
-        raise InputError(f"{path}: is cut off, damaged or not an Excel workbook ({cause}); save it as .xlsx") from None
-    from openpyxl.utils.escape import unescape  # Excel writes a carriage return as _x000D_
 
     sheets: dict[str, Sheet] = {}
     for (name, row, column), cell in cells.items():
         found = saved.get((name, row, column), cell)
-        value = unescape(found.value) if isinstance(found.value, str) else found.value
+        # Excel writes a carriage return as _x000D_.
+        value = openpyxl.utils.escape.unescape(found.value) if isinstance(found.value, str) else found.value
         # Some programs save 0 as the value of every formula, and ask the spreadsheet to compute them all.
         if cell.data_type == "f" and (found is cell or (value == 0 and b'fullCalcOnLoad="1"' in about)):
             value = Formula(getattr(cell.value, "text", cell.value))
@@ -51,7 +47,7 @@ def read(path: Path, sheet: str | None = None) -> dict[str, Sheet]:
 
 def _cells(path: Path, sheet: str | None, values: bool) -> dict[tuple[str, int, int], Any]:
     """Each cell by its sheet, row and column. openpyxl gives either the formulas or their values."""
-    import openpyxl  # here, because most commands read no workbook
+    import openpyxl
 
     with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # about styles and other unread parts
         book = openpyxl.load_workbook(file, read_only=True, data_only=values, keep_links=False)

@@ -11,7 +11,7 @@ from PIL import Image
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
-from data.errors import InputError
+from data.errors import InputError, refusing
 from data.features import WIDTH
 from data.pictures import Picture
 from models.vision.inception import inception_v3
@@ -44,15 +44,12 @@ class Encoder:
     def __init__(self, name: str, weights: str | Path | None = None) -> None:
         self.network = NETWORKS[name]
         self.weights = Path(weights or _download(self.network.repository))
-        try:
-            with self.weights.open("rb") as file:
-                self.identity = f"{name}:{hashlib.file_digest(file, 'sha256').hexdigest()[:16]}"
+        with refusing(f"{self.weights}: cannot read the weights", OSError), self.weights.open("rb") as file:
+            self.identity = f"{name}:{hashlib.file_digest(file, 'sha256').hexdigest()[:16]}"
+        errors = SafetensorError, TypeError, AttributeError  # the last two: a dtype that NumPy lacks
+        with refusing(f"{self.weights}: not a whole .safetensors file of 32-bit weights", *errors):
             arrays = load_file(self.weights)
-        except OSError as error:
-            raise InputError(f"{self.weights}: cannot read the weights: {error.strerror or error}") from None
-        except (SafetensorError, TypeError, AttributeError) as error:  # the last two: a dtype that NumPy lacks
-            raise InputError(f"{self.weights}: not a whole .safetensors file of 32-bit weights ({error})") from None
-        try:
+        with refusing(f"{self.weights}: not weights for {name} in timm's layout", KeyError, ValueError):
             # A deeper ResNet has all of ResNet-50's names, hence the count. One trial picture checks the shapes.
             self.conv = Convolutions(arrays, self.network.eps)
             if len(self.conv.layers) != self.network.convolutions:
@@ -60,9 +57,6 @@ class Encoder:
             trial = self(Image.new("RGB", (1, 1)))
             if trial.shape != (WIDTH,) or not np.isfinite(trial).all():
                 raise ValueError(f"they do not give {WIDTH} finite numbers")
-        except (KeyError, ValueError) as error:
-            cause = f"{error} is missing" if isinstance(error, KeyError) else error
-            raise InputError(f"{self.weights}: not weights for {name} in timm's layout: {cause}") from None
 
     def __call__(self, picture: Image.Image) -> np.ndarray:
         side, mean, std = self.network.side, self.network.mean, self.network.std
@@ -89,10 +83,8 @@ def encode_picture(path: str | Path, encoder: str, weights: str | Path | None = 
 
 def _download(repository: str) -> Path:
     by_hand = f"give --weights the file model.safetensors from https://huggingface.co/{repository}"
-    try:
+    with refusing(f"the weights need a download: run `pip install huggingface_hub`, or {by_hand}", ImportError):
         from huggingface_hub import hf_hub_download, try_to_load_from_cache
-    except ImportError:
-        raise InputError(f"the weights need a download: run `pip install huggingface_hub`, or {by_hand}") from None
     if not try_to_load_from_cache(repository, "model.safetensors"):
         print(f"The weights of {repository} are a download of about 100 MB.", file=sys.stderr)
     try:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from data.errors import InputError
+from data.errors import InputError, refusing
 from data.features import WIDTH, Features, load, save
 from data.pictures import Picture, find_pictures
 from data.writing import check_folder_writable
@@ -24,10 +24,8 @@ def encode_all(sources: list[Path], out: Path, network: str, weights: Path | Non
     encode = Encoder(network, weights)  # this may download, so the checks come first
     if earlier_encoder not in (None, encode.identity):
         raise _other_encoder(out, earlier_encoder, encode.identity)
-    try:
+    with refusing(f"{out}: cannot make its folder", OSError):
         out.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{out}: cannot make its folder: {error.strerror}") from None
 
     with open_journal(out.with_name(f"{out.name}.partial"), encode.identity) as journal:
         if out.exists():

@@ -38,11 +38,9 @@ def test_a_bad_line_is_named(line, tmp_path):
         babi.load(write(tmp_path, f"{STORIES}{line}\n{STORIES}"), [1])
 
 
-def test_limits(tmp_path):
+def test_there_are_twenty_tasks(tmp_path):
     with refused("no task 21"):
         babi.load(tmp_path, [21])
-    with refused("line 1001", "limit"):
-        babi.load(write(tmp_path, "".join(f"{n} Al ran.\n" for n in range(1, 2000))), [1])
 
 
 def test_repeating_a_story_has_a_limit(tmp_path, monkeypatch):

@@ -122,7 +122,7 @@ def test_one_of_several_sheets_is_chosen_and_a_hidden_one_does_not_count(tmp_pat
         ("a.jsonl", '{"text": "a", "label": 1}\n{"text": "b", "label": 0\n{"text": "c"}', "line 2: is not JSON"),
         ("a.jsonl", '{"text": "a", "label": 1}\n["b", 0]\n', "line 2: expected a JSON object"),
         ("a.jsonl", '{"text": "a", "label": [1, 2]}\n', "line 1: 'label' holds a list"),
-        ("a.jsonl", '{"text": "a", "label": 1, "label": 0}\n', "line 1: cannot be read as JSON"),
+        ("a.jsonl", '{"text": "a", "label": 1, "label": 0}\n', "line 1: is not JSON, or is cut off (an object has two"),
         ("a.json", '[{"text": "a", "label": 1}, {"label": 0}]', "record 2: the question is empty"),
         ("a.json", '{"body": "a", "label": 1}', "--text-column NAME; its columns are ['body', 'label']"),
         ("a.json", "[]", "has no rows"),
@@ -257,8 +257,8 @@ def test_two_numbers_are_no_header_where_vectors_have_one_number(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("a.vec", f"5 3\n{GLOVE}", "says 5 words, but it has 4"),
-        ("a.vec", f"4 300\n{GLOVE}", "line 2: has 3 numbers"),
+        ("a.vec", f"5 3\n{GLOVE}", "says 5 words of 3 numbers, but it has 4 of 3"),
+        ("a.vec", f"4 300\n{GLOVE}", "says 4 words of 300 numbers, but it has 4 of 3"),
         ("a.bin", b"1 2\nthe \xcd\xcc\x8c\x3f\xcd\xcc\x0c\xc0\n", "use their text form"),
     ],
 )
