@@ -1,7 +1,7 @@
 """The settings of a FABIR run. The defaults are a short run with Adam."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field
 from pydantic.dataclasses import dataclass
@@ -67,6 +67,12 @@ class Settings(ModelSettings):
     clip: Amount = setting(5.0, "the largest norm of the gradient; 0 for no limit")
     dropout: Annotated[float, Field(ge=0, lt=4)] = setting(0.0, "a multiple of the published rates: 1 gives them")
     word_dropout: Chance = setting(0.0, "after the first epoch, the chance that a rare word becomes unknown", "P")
+
+    @classmethod
+    def new(cls, chosen: Mapping[str, Any]) -> Self:
+        """With the fast preset, BiDAF learns best at a higher rate than FABIR."""
+        is_fast_bidaf = chosen.get("model") == "bidaf" and chosen.get("preset") == "fast"
+        return super().new({"lr": 0.006, **chosen} if is_fast_bidaf else chosen)
 
     def check(self, flags: dict[str, Any]) -> None:
         """Refuse a flag that was given and would do nothing."""

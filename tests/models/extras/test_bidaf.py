@@ -12,6 +12,7 @@ from models.extras.bidaf import Bidaf
 from models.fabir.config import Config
 from models.fabir.model import Fabir
 from models.trained.reader import Reader
+from models.trained.reader_settings import Settings
 from tests.models.commands import checkpoints, refusal, result, tiny, write_glove
 from tests.models.compare import gradients, keep_everything, shaken
 from tests.models.fabir import samples
@@ -227,3 +228,9 @@ def test_a_run_that_names_no_model_is_a_fabir(tmp_path, no_pictures):
     del about["settings"]["model"]
     (folder / "run.json").write_text(json.dumps(about))
     assert isinstance(Reader.open(folder).model, Fabir) and result("fabir", "eval", folder)["f1"] == found["f1"]
+
+
+def test_the_fast_preset_gives_bidaf_its_own_rate():
+    fast = {"model": "bidaf", "preset": "fast"}
+    chosen = [fast, fast | {"lr": 0.01}, fast | {"model": "fabir"}, {"model": "bidaf"}]
+    assert [Settings.new(flags).lr for flags in chosen] == [0.006, 0.01, 0.003, 0.0012]
