@@ -182,26 +182,28 @@ def _attend(
         if not surely_all(along[c]):
             _lower_padding(E, along[c], number(_PADDING))
         largest = E.max(axis, keepdims=True)
-        keep, scale = dropout_mask(E.shape, dropout) if dropout else (None, 1)
-        kept = _exponentiate(E, largest, keep)
+        # The mask has the order in memory of the banded scores.
+        keep, scale = dropout_mask((len(E), b, H, a), dropout) if dropout else (None, 1)
+        kept = _exponentiate(E, largest, keep.swapaxes(1, 2) if dropout else None)
         sums = total(E, axis)
         factor = _factor(sums, largest, across[c], number(scale))  # A = kept ∘ factor
         of_v, of_y = (factor, 1) if by_columns else (1, factor.swapaxes(2, 3))
         V = v.data[c].swapaxes(1, 2) * of_v  # (batch, H, b, width)
         Y = kept.swapaxes(2, 3) @ V  # (batch, H, a, width)
         xp.multiply(Y, of_y, out=y[c].swapaxes(1, 2))
-        saved.append((c, E, keep, kept, sums, V, Y, of_v, of_y))
+        saved.append((c, E, kept, sums, V, Y, of_v, of_y))
 
     def backward(dy: Array) -> Grads:
         dv = xp.empty(v.shape, dy.dtype)
-        for c, E, keep, kept, sums, V, Y, of_v, of_y in saved:
+        for c, E, kept, sums, V, Y, of_v, of_y in saved:
             dY = dy[c].swapaxes(1, 2) * of_y
-            dV, dA = kept @ dY, V @ dY.swapaxes(2, 3)
+            dA = xp.matmul(V, dY.swapaxes(2, 3), out=xp.empty_like(E))
+            dV = kept @ dY
             xp.multiply(dV, of_v, out=dv[c].swapaxes(1, 2))
             # As in lesson 9, D = Σ A ∘ dA = dY · Y. By columns, D = dV · V.
             left, right = (dV, V) if by_columns else (dY, Y)
             D = (left[..., None, :] @ right[..., None]).reshape(sums.shape)
-            _through_softmax(E, keep, dA, D, sums)
+            _through_softmax(E, kept, dA, D, sums)
         return scores, dv  # dC has replaced E
 
     return nn.record(y, (C, v), backward)
@@ -227,9 +229,8 @@ def _factor(sums: Array, largest: Array, real: Array, scale: float) -> Array:
 
 
 @backend.fused
-def _through_softmax(E: Array, keep: Array, dA: Array, D: Array, sums: Array) -> None:
-    """Replace E by dC = A ∘ (dA − D). dA already includes the factor 1 / sums."""
-    if keep is not None:
-        dA *= keep
-    dA -= D / sums
-    E *= dA
+def _through_softmax(E: Array, kept: Array, dA: Array, D: Array, sums: Array) -> None:
+    """Replace E by dC = A ∘ dA − A D. dA already includes the factor 1 / sums."""
+    dA *= kept
+    E *= D / sums
+    xp.subtract(dA, E, out=E)
