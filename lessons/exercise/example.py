@@ -79,7 +79,7 @@ def _array(array: np.ndarray, column: int) -> str:
     if not array.size:
         return f"np.zeros({array.shape}, np.{array.dtype})"
     with np.printoptions(linewidth=_WIDTH - column, formatter={"float_kind": _float}, threshold=array.size):
-        text = re.sub(r"dtype=(?=[a-z])", "np.", repr(array))
+        text = re.sub(r"dtype=(?=[a-z]+\d+\)$)", "np.", repr(array))
     return "np." + re.sub(r"\n+", "\n" + " " * (column + len("np.")), text)
 
 
