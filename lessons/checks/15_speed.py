@@ -141,6 +141,6 @@ EXERCISES = [
         right=places(),
         use=in_any_order_of_ties,
         slips={message: places(slip) for slip, message in PLACE_SLIPS.items()},
-        shortcut=lambda lengths: pack((lengths.sum(),), lengths).places,
+        shortcut=lambda lengths: pack((lengths.sum(),), lengths)[1],
     ),
 ]
