@@ -15,9 +15,8 @@ def dropout_mask(shape: tuple[int, ...], p: float) -> tuple[Array, float]:
 
 
 @fused
-def _drop(x: Array, keep: Array, scale: float) -> tuple[Array, Array]:
-    factors = keep * scale  # 0 or 1 / (1 − p), so their mean is 1
-    return x * factors, factors
+def _drop(x: Array, keep: Array, scale: float) -> Array:
+    return keep * scale * x  # the factors are 0 or 1 / (1 − p), so their mean is 1
 
 
 @takes_tensors
@@ -31,8 +30,8 @@ def dropout(x: Tensor, p: float = 0.5, training: bool = True) -> Tensor:
     if not training or p == 0:
         return x
     keep, scale = dropout_mask(x.shape, p)
-    y, factors = _drop(x.data, keep, x.dtype.type(scale))
-    return record(y, (x,), lambda dy: (dy * factors,))
+    mask = keep, x.dtype.type(scale)
+    return record(_drop(x.data, *mask), (x,), lambda dy: (_drop(dy, *mask),))
 
 
 class Dropout(Module):

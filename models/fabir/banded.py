@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 import nn
-from nn import Tensor
+from nn import Tensor, backend
 from nn.graph import Grads
 
 _BLOCK = 4  # keys in one product with the band
@@ -44,23 +44,26 @@ def banded_scores(q: Tensor, k: Tensor, K: Tensor) -> Tensor:
         inner = padded[:, margin : margin + blocks * _BLOCK]
         return inner.reshape(batch, blocks, _BLOCK * H, a)
 
-    np.matmul(keys, queries.swapaxes(2, 3).copy(), out=S)
-    S_near = windows(S_padded)
-    np.matmul(_band(kernel), S_near, out=in_blocks(C_padded))
+    S_near, band = windows(S_padded), _band(kernel)
+    # A few examples at a time, so that S stays in the cache from one line to the next.
+    for c in backend.chunks(batch, 2 * S[:1].nbytes):
+        np.matmul(keys[c], queries[c].swapaxes(2, 3).copy(), out=S[c])
+        np.matmul(band, S_near[c], out=in_blocks(C_padded)[c])
 
     def backward(dC: np.ndarray) -> Grads:
         C[...] = dC  # from here on, C_padded holds dC
-        dC_near = windows(C_padded)
-        dband = (in_blocks(C_padded) @ S_near.swapaxes(2, 3)).sum((0, 1))
-        # Each tap's gradient is the sum along its diagonal of the band.
-        dband = dband.reshape(_BLOCK, H, -1, H)  # (j, h, j + t, g)
-        dK = np.stack([dband.trace(t, 0, 2) for t in range(taps)], axis=2)
-        # dS is the convolution of dC with the flipped kernel. It replaces S.
-        flipped = kernel.swapaxes(0, 1)[:, :, ::-1]
-        np.matmul(_band(flipped), dC_near, out=in_blocks(S_padded))
+        dC_near, dband = windows(C_padded), np.zeros_like(band)
+        flipped = _band(kernel.swapaxes(0, 1)[:, :, ::-1])
         dq, dk = np.empty(q.shape, q.dtype), np.empty(k.shape, q.dtype)
-        np.matmul(S.swapaxes(2, 3), keys, out=dq.swapaxes(1, 2))
-        np.matmul(S, queries, out=dk.swapaxes(1, 2))
+        for c in backend.chunks(batch, 2 * S[:1].nbytes):
+            dband += (in_blocks(C_padded)[c] @ S_near[c].swapaxes(2, 3)).sum((0, 1))
+            # dS is the convolution of dC with the flipped kernel. It replaces S.
+            np.matmul(flipped, dC_near[c], out=in_blocks(S_padded)[c])
+            np.matmul(S[c].swapaxes(2, 3), keys[c], out=dq[c].swapaxes(1, 2))
+            np.matmul(S[c], queries[c], out=dk[c].swapaxes(1, 2))
+        # Each tap's gradient is the sum along its diagonal of the band.
+        by_key = dband.reshape(_BLOCK, H, -1, H)  # (j, h, j + t, g)
+        dK = np.stack([by_key.trace(t, 0, 2) for t in range(taps)], axis=2)
         return dq, dk, dK.reshape(K.shape)
 
     return nn.record(C, (q, k, K), backward)

@@ -189,21 +189,19 @@ def _attend(
         factor = _factor(sums, largest, across[c], number(scale))  # A = kept ∘ factor
         of_v, of_y = (factor, 1) if by_columns else (1, factor.swapaxes(2, 3))
         V = v.data[c].swapaxes(1, 2) * of_v  # (batch, H, b, width)
-        Y = kept.swapaxes(2, 3) @ V  # (batch, H, a, width)
-        xp.multiply(Y, of_y, out=y[c].swapaxes(1, 2))
-        saved.append((c, E, kept, sums, V, Y, of_v, of_y))
+        xp.multiply(kept.swapaxes(2, 3) @ V, of_y, out=y[c].swapaxes(1, 2))
+        saved.append((c, E, kept, sums, V, of_v, of_y))
 
     def backward(dy: Array) -> Grads:
         dv = xp.empty(v.shape, dy.dtype)
-        for c, E, kept, sums, V, Y, of_v, of_y in saved:
+        for c, E, kept, sums, V, of_v, of_y in saved:
             dY = dy[c].swapaxes(1, 2) * of_y
             dA = xp.matmul(V, dY.swapaxes(2, 3), out=xp.empty_like(E))
-            dV = kept @ dY
-            xp.multiply(dV, of_v, out=dv[c].swapaxes(1, 2))
+            xp.multiply(kept @ dY, of_v, out=dv[c].swapaxes(1, 2))
             # As in lesson 9, D = Σ A ∘ dA = dY · Y. By columns, D = dV · V.
-            left, right = (dV, V) if by_columns else (dY, Y)
-            D = (left[..., None, :] @ right[..., None]).reshape(sums.shape)
-            _through_softmax(E, kept, dA, D, sums)
+            left, right = (dv[c], v.data[c]) if by_columns else (dy[c], y[c])
+            D = (left[..., None, :] @ right[..., None]).swapaxes(1, 2)
+            _through_softmax(E, kept, dA, D.reshape(sums.shape), sums)
         return scores, dv  # dC has replaced E
 
     return nn.record(y, (C, v), backward)

@@ -72,9 +72,10 @@ def test_fused_equals_plain(device, call, chunk):
             np.testing.assert_allclose(found, expected, atol=1e-11, strict=True)
 
 
-@given(call=calls(), block=st.sampled_from([1, 2, 4, 6]))
-def test_the_banded_form_equals_plain(call, block):
+@given(call=calls(), block=st.sampled_from([1, 2, 4, 6]), cache_bytes=st.sampled_from([1, 2**21]))
+def test_the_banded_form_equals_plain(call, block, cache_bytes):
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(nn.backend, "_CACHE_BYTES", cache_bytes)
         patch.setattr(conv_attention, "BANDED", range(100))
         patch.setattr("models.fabir.banded._BLOCK", block)
         for found, expected in zip(value_and_gradients(fused, *call), value_and_gradients(plain, *call), strict=True):
