@@ -448,7 +448,7 @@ check(lambda *inputs: layer_norm(*inputs, forget_s=True), X, gamma, beta)
 # %% [markdown]
 # Here is the engine's version. It calls the width `D`, and its sign ∘ means "multiply element by element". Its
 # `total(X, 1)` is the sum of each row. "The variance is biased" means that it divides by $n$, as we did, and not by
-# $n - 1$. Each equation is in a small function of its own, and the second listing is our step 7.
+# $n - 1$. Its equations are in small helper functions. The second listing is one of them, and is our step 7.
 
 # %%
 lessons.show(nn.layer_norm)

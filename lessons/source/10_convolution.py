@@ -513,6 +513,9 @@ print("The same output and the same three gradients as the loops.")
 #
 # `nn.conv2d` uses the same method. It also allows filters that are not square, and a *dilation*. A dilation leaves gaps
 # between the places of the filter, so that the same number of weights covers a larger window.
+#
+# The listing is written for speed, so it is harder to read than our code. Its $X$ has a *row* for each window, so it
+# computes $X W$. And it copies only a few hundred windows at a time, which needs much less memory.
 
 # %%
 lessons.show(nn.conv2d, optional=True)

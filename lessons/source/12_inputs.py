@@ -271,9 +271,9 @@ check_spelling("walking", overwrite=True)
 # ### The spelling vector in `models/`
 #
 # The full model, in `models/fabir`, computes the spelling vectors of a group of words at once. It makes the words
-# equally long with padding, which has the id 0. Then it treats the group as one image for `nn.Conv2d`, with one column
-# for each word and 8 channels. A window that starts on padding must never be the best one, so the model adds a very
-# large negative number to its score.
+# equally long with padding, which has the id 0. Then it treats each word as an image for `nn.Conv2d`, with one column
+# and 8 channels. A window that starts on padding must never be the best one, so the model adds a very large negative
+# number to its score.
 
 # %%
 lessons.show(Embedding.spell)
@@ -517,8 +517,9 @@ check_highway(forget_the_gate=True)
 # gradient passes through the layer almost unchanged. A highway is a fast, direct road, and this path gives the layer
 # its name.
 #
-# Here is the layer in the full model. Its two linear layers are called `gate` and `transform`. The comment writes "Aff"
-# for a linear layer with a bias, because mathematicians call such a function *affine*.
+# Here is the layer in the full model. Its two linear layers are called `gate` and `transform`, and it calls the
+# candidate `new`. Its last line is our $y$ in another form, $h + g \circ (x - h)$. The comment writes "Aff" for a
+# linear layer with a bias, because mathematicians call such a function *affine*.
 
 # %%
 lessons.show(Highway)

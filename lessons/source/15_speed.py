@@ -112,6 +112,7 @@ p_mask, q_mask = np.ones((8, 140), bool), np.ones((8, 11), bool)
 PARTS = {
     "linear.py": "linear layers",
     "conv.py": "convolution",
+    "windows.py": "convolution",
     "softmax.py": "softmax",
     "norm.py": "layer norm",
     "banded.py": "conv_attention",
@@ -646,24 +647,23 @@ for n in (140, 400, 800):
 # for the convolution, which is 45 in total. The folded version needs $H D = 100$, and a few more for the fold. **So it
 # does more than twice as much arithmetic.**
 #
-# It is still faster for a long passage, for two reasons. Nearly all its arithmetic is in a large matrix product. And it
-# does not copy the scores. The time for those copies is proportional to $n m$, but the time for the fold is
-# proportional only to $m$. So the gain grows with the length of the text. At 140 tokens it depends on how fast your CPU
-# multiplies matrices: we have measured speeds from 1.0 to 1.5 times the plain one. So always measure on the sizes that
-# you will really use.
+# It is still faster, for two reasons. Nearly all its arithmetic is in a large matrix product. And it does not copy the
+# scores. The time for those copies is proportional to $n m$, but the time for the fold is proportional only to $m$. So
+# the gain is larger for a longer text. It also depends on how fast your CPU multiplies matrices, so always measure.
 #
 # ### The fold in `models/`
 #
-# The full model improves our code in two ways. Every head uses the *same* query $q[i]$, so it computes the scores of
-# all the heads in one product. And it does not copy the windows. An array is one block of memory, together with one
-# number for each axis, called its *stride*. The stride says how far to move in memory when that index grows by 1. If
-# the axes $j$ and $t$ have the same stride, then `near[g, j, t]` is the same memory as `padded[g, j + t]`. An array
-# that uses the memory of another is called a *view*.
+# The full model's function is called `fused`. To *fuse* ops means to replace several ops by one op that gives the same
+# result with fewer passes over memory. The two listings are optional. If you read them, you will find three differences
+# from our code.
 #
-# Its function is called `fused`. To *fuse* ops means to replace several ops by one op that gives the same result with
-# fewer passes over memory. The two listings are optional. If you read them, you will find two more differences from our
-# code. The keys of padding are first set to 0, which replaces the first mask of lesson 13. And $dk$ is computed from
-# windows of $dk'$, exactly as in our formula.
+# - Every head uses the *same* query $q[i]$, so one product computes the scores of all the heads.
+# - The copy into the windows also divides the keys by $\sqrt D$, and sets the keys of padding to 0. That replaces the
+#   first mask of lesson 13.
+# - There is no loop over $t$. An array is one block of memory, together with one number for each axis, called its
+#   *stride*. The stride says how far to move in memory when that index grows by 1. An array that uses the memory of
+#   another is called a *view*. The function `_places` chooses strides so that its view has the five places of each key
+#   along one axis. Then one assignment fills all the windows, and one sum adds their gradients.
 
 # %%
 lessons.show(conv_attention.fused, optional=True)
@@ -671,7 +671,7 @@ lessons.show(conv_attention._fold, optional=True)
 
 # %% [markdown]
 # On a CPU, `fused` has a third form for passages of ordinary length. It computes $S$, and then writes the convolution
-# as a product with a small matrix that is mostly zeros. This needs 65 multiplications for each element of $C$, and no
+# as a product with a small matrix that is mostly zeros. This needs 57 multiplications for each element of $C$, and no
 # copies. The function is `banded_scores`, in `models/fabir/banded.py`.
 #
 # After the scores, one fused op, `_attend`, computes the softmax, dropout and the weighted sum. It follows our rules.
