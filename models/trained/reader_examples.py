@@ -5,6 +5,7 @@ import unicodedata
 from bisect import bisect
 from collections.abc import Iterator, Sequence
 from functools import cache
+from typing import cast
 
 from data.errors import InputError
 from data.examples import Reading
@@ -67,7 +68,8 @@ def were_seen(readings: Sequence[Reading], seen: Seen) -> list[bool]:
                     yield from ((question, " ".join(start + after[:right])) for right in range(REACH + 1))
 
     was_asked = seen.among([(" ".join(words(r.question)), None)] for r in readings)  # only to save time
-    return seen.among(candidates(r) if asked else [] for r, asked in zip(readings, was_asked))
+    # `among` only loops over a row, and a book may have millions of candidates: they are not made into a list.
+    return seen.among(cast(Identities, candidates(r)) if asked else [] for r, asked in zip(readings, was_asked))
 
 
 def _bare(text: str) -> list[str]:
