@@ -5,7 +5,7 @@ leads, so the sequences that are still running at a step are always the first n.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -13,14 +13,12 @@ from nn.backend import Array, to_device, xp
 from nn.checks import expect_shape, is_tensor, whole_numbers
 
 
-class Packing(NamedTuple):
-    order: Array  # the sequences, from the longest to the shortest
-    places: Array  # (tokens,): each token's row in the input
-    steps: list[slice]  # each step's slice of the tokens
+def pack(shape: tuple[int, ...], lengths: Any) -> tuple[Array, Array, list[slice]]:
+    """`shape` is (batch, time), padded at the end, or (tokens,), with no padding.
 
-
-def pack(shape: tuple[int, ...], lengths: Any) -> Packing:
-    """`shape` is (batch, time), padded at the end, or (tokens,), with no padding."""
+    Returns the sequences from the longest to the shortest, each packed token's row in
+    the input, and each step's slice of the packed tokens.
+    """
     if is_tensor(lengths):
         raise TypeError("lengths are integers: give a first state as gru(x, h0=h0)")
     padded, time = len(shape) == 2, shape[-1]
@@ -38,9 +36,7 @@ def pack(shape: tuple[int, ...], lengths: Any) -> Packing:
     step, sequence = np.nonzero(running)
     places = starts[order[sequence]] + step
     ends = np.cumsum(running.sum(1)).tolist()
-    both = to_device(np.concatenate([order, places]))  # one upload to a GPU
-    steps = list(map(slice, [0, *ends], ends))
-    return Packing(both[: len(order)], both[len(order) :], steps)
+    return to_device(order), to_device(places), list(map(slice, [0, *ends], ends))
 
 
 def unpack(packed: Array, places: Array, shape: tuple[int, ...]) -> Array:

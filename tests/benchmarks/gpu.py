@@ -19,7 +19,12 @@ from tests.models.compare import gradients
 SECONDS = 570
 TOLERANCE = 1e-3  # of the gradient's length; float32 sums in another order differ by about 1e-6
 MODELS = ["ateam", "fabir", "gpt"]
-OP_TESTS = ["tests/nn/test_devices.py", "tests/nn/test_flat.py", "tests/nn/test_ops.py", "tests/models/fabir"]
+OP_TESTS = [
+    "tests/nn/test_devices.py",
+    "tests/nn/test_flat.py",
+    "tests/nn/test_ops.py",
+    "tests/models/fabir/test_conv_attention.py",
+]
 HEADER = """| Work | Gradient's difference from the CPU's | Ours | PyTorch | Our speed over PyTorch's |
 |---|---:|---:|---:|---:|"""
 
