@@ -28,6 +28,7 @@ VECTORS, TRAINED = "vectors.safetensors", "trained.safetensors"
 _NO_METRICS: dict[str, Any] = {"steps": 0, "seconds": 0.0, "checks": [], "losses": []}
 _ABOUT = ("model", "settings", "data", "weights_only", "knows_its_rows", "vector_sample", "checksums")  # in run.json
 _TAGGED = re.compile(r"(best|metrics|vocabulary|vectors|trained)\.[0-9a-f]{12}\.(json|safetensors)")
+_LEFT_OVER = re.compile(rf"{_TAGGED.pattern}|\..*\.(json|safetensors)\.partial")  # by an earlier save, or by a kill
 
 
 @dataclass(repr=False)
@@ -133,7 +134,8 @@ class Run:
                 copy.write(name, content)
             copy._commit(files)
             for path in folder.iterdir():
-                if path.name not in names and _is_written_first(path.name, BEST, METRICS):
+                is_old = _LEFT_OVER.fullmatch(path.name) or path.name in (VOCABULARY, VECTORS, TRAINED, METRICS, BEST)
+                if is_old and path.name not in names:
                     with suppress(OSError):  # the next save tries again
                         path.unlink()
 
@@ -191,22 +193,12 @@ def find_resumed(folder: Path, model: str, resume: bool) -> Run | None:
 
 
 def _check_empty(folder: Path, remedy: str) -> None:
-    """A start or a save that was cut off leaves .lock and its first files. These do not count."""
+    """What a save or a start has left when it was cut off does not count."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: is a file; {remedy}")
-    names = {path.name for path in folder.glob("*")}
-    if names and not (".lock" in names and all(map(_is_written_first, names - {".lock"}))):
+    names = {path.name for path in folder.glob("*") if not _LEFT_OVER.fullmatch(path.name)}
+    if names - ({".lock", VOCABULARY, VECTORS, TRAINED} if ".lock" in names else set()):
         raise InputError(f"{folder}: holds other files and is not a run; {remedy}")
-
-
-def _is_written_first(name: str, *others: str) -> bool:
-    """Whether this is one of the files that are written before run.json, or an unfinished one."""
-    whole = re.sub(r"^\.(.*)\.partial$", r"\1", name)
-    return (
-        name == ".run.json.partial"
-        or whole in (VOCABULARY, VECTORS, TRAINED, *others)
-        or bool(_TAGGED.fullmatch(whole))
-    )
 
 
 def _tagged(name: str, checksum: str) -> str:

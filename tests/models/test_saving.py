@@ -79,7 +79,7 @@ def test_a_save_at_any_moment_of_a_load_gives_the_old_model_or_the_new_one(monke
         old.save("run")
         count = itertools.count()
         with monkeypatch.context() as patch:
-            reading = [(Path, "exists"), (Path, "open"), (Path, "stat")]
+            reading = [(Path, "exists"), (Path, "is_symlink"), (Path, "open")]
             before_each(reading, lambda count=count, moment=moment: next(count) == moment and new.save("run"), patch)
             found.append(state(ateam.load("run")))
         if next(count) <= moment:

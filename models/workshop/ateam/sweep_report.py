@@ -95,6 +95,7 @@ def draw(rows: list[Row], path: Path) -> None:
                 axes.annotate(label, (x, score["mean"]), (5, 4), textcoords="offset points", size=7)
             axes.set(title=name, xlabel="parameters, millions", ylabel="validation accuracy, %")
             axes.margins(0.15)
+            axes.locator_params("x", nbins=4)
             axes.grid(alpha=0.3)
         labels = [f"{N} units" if N > 1 else "one unit" for N in sizes]
         figure.legend([points[N] for N in sizes], labels, loc="outside right center")
