@@ -75,7 +75,7 @@ def difference_from_the_cpu(workload):
 
 
 def run_op_tests(seconds):
-    """Whether they passed, and pytest's last line. They need only pytest and Hypothesis."""
+    """Whether they passed, and pytest's last line. They need pytest, pytest-xdist and Hypothesis."""
     command = [sys.executable, "-m", "pytest", "-q", "-o", "addopts=", "-m", "gpu and not slow", *OP_TESTS]
     try:
         done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True, timeout=seconds)
