@@ -572,7 +572,7 @@ fig.supxlabel(
 )
 draw.show(
     "The attention weight of unit 1 for four kinds of question, with three seeds. The "
-    "means differ between kinds, in another way for each seed. No dot reaches 0 or 1."
+    "means differ between kinds, and between seeds. No dot reaches 0 or 1."
 )
 
 # %% [markdown]
@@ -602,13 +602,13 @@ for seed, a in enumerate(attention_weights):
 # Your numbers may differ from ours. Different computers round slightly differently, and training makes such differences
 # grow. So here are also the results of a longer experiment, with the seeds 0 to 11.
 #
-# 1. **Does the attention depend on the kind of question?** Often it does. In seven of the twelve runs, the highest and
-#    the lowest mean differed by more than 0.1, although the model never sees the kinds. In the other five runs the
-#    means were nearly equal, and those teams were about as accurate. So a team can specialise, but it does not need to.
-# 2. **Do the units divide the questions in the same way in every run?** No. Only three runs had two clear groups. Two
-#    of them separated the reviews from all the questions about images, and one separated the questions about numbers.
-# 3. **Do they divide the questions in the paper's way?** None of the twelve runs did. Your runs may include one. There
-#    are only seven ways to put four kinds into two groups, so that can happen by chance.
+# 1. **Does the attention depend on the kind of question?** Often it does. Nine of the twelve runs had two clear groups,
+#    although the model never sees the kinds. The other three teams were about as accurate. So a team can specialise,
+#    but it does not need to.
+# 2. **Do the units divide the questions in the same way in every run?** No. The nine runs had five different divisions.
+#    The most common one, in four runs, separated the reviews from all the questions about images.
+# 3. **Do they divide the questions in the paper's way?** None of the twelve runs did. We have seen it in two of 24
+#    other runs. There are only seven ways to put four kinds into two groups, so that can happen by chance.
 #
 # With only one run, we could have believed that a chance result is a general rule. The paper itself says that its
 # division "was not universally the case across runs and model sizes". In other words, it did not always happen.
@@ -777,6 +777,25 @@ draw.show(
 # word "but", or does it only remember the last words best? To find out, replace "but" by "although" and run the last
 # two cells again. For a person, that change reverses both answers.
 #
+# ### Optional: ask about a photograph of your own
+#
+# A second trained team, `pretrained-pictures`, can see. The CNN Inception turns a photograph into 2,048 features, as in
+# lesson 10. **Its weights are a download of about 100 MB, the first time.**
+#
+# We had only 5,000 photographs for training. With so few, the paper's method, in which the image is the first word, did
+# not help this team. So it uses another method. All the weights of the team above stay as they are. The image's
+# features are added to $o$ in stage 3, through a gate (lesson 8) that is computed from the question.
+#
+# This team can name common animals, sports, rooms and vehicles. It cannot count, and it mostly guesses colours and the
+# answers "yes" and "no". To try it, write the name of your file in place of `None`.
+
+# %% tags=["network"]
+my_photograph = None  # or a file in this folder, such as "cat.jpg"
+if my_photograph:
+    seen = ateam.load("pretrained-pictures").ask("What animal is this?", my_photograph)
+    print(f"{seen.answer}  (probability {seen.probability:.0%})")
+
+# %% [markdown]
 # ## The paper's claims on the real data
 #
 # So far we have trained only on generated tasks. The paper uses two real data sets.
@@ -1036,7 +1055,7 @@ for fixed in ([1, 0], [0, 1], [0.5, 0.5]):
 # %% [markdown] tags=["solution"]
 # **Solution.** *Part 1.* The details depend on the seed, but removing a unit usually lowers the accuracy more. With
 # equal attention weights, $\tilde m$ is the mean of the units' states, and the leader has no effect. In our experiment
-# with twelve seeds, most teams then lost only a few percentage points on most kinds. A few teams lost much more on
+# with twelve seeds, most teams then lost only a few percentage points on most kinds. Five teams lost much more on
 # sentiment. So a large part of what these teams can do does not depend on their attention.
 #
 # *Part 2.* No. Because of the limits on the attention weights, stage 3 was never trained on the state of one unit
