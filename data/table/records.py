@@ -83,6 +83,8 @@ def _values(column: Any) -> list[Any]:
     try:
         return column.to_pylist()
     except (ValueError, OverflowError):  # times that Python cannot hold, such as nanoseconds
+        if getattr(column.type, "tz", None):  # Windows has no table of time zones, so these are given in UTC
+            column = column.cast(f"timestamp[{column.type.unit}]")
         return [b""] * len(column) if column.type.num_fields else column.cast("string").to_pylist()
 
 

@@ -1,6 +1,7 @@
 """The site's pages before Sphinx reads them, and the folder that it is written to."""
 
 import io
+import shutil
 import subprocess
 import zipfile
 
@@ -69,6 +70,7 @@ def test_a_link_leads_to_the_sites_page_and_code_is_left_alone(written, wanted):
     assert pages._relink(written, pages.ROOT / "docs/nn.md")[0] == (wanted or written)
 
 
+@pytest.mark.skipif(not shutil.which("git"), reason="no git")
 def test_the_download_has_only_the_courses_own_files_that_git_tracks(tmp_path):
     for name in ["nn/größe.py", "nn/deleted.py", "mine/week4.py", "data/class.csv"]:
         (tmp_path / name).parent.mkdir(exist_ok=True)

@@ -62,10 +62,10 @@ def refusal(model, *words):
     return err
 
 
-def start(model, *words, launcher=()):
+def start(model, *words, launcher=(), stderr=subprocess.PIPE):
     """The command in a process of its own."""
     line = [*launcher, sys.executable, "-m", f"models.{model}", *map(str, words)]
-    return subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, encoding="utf-8")
+    return subprocess.Popen(line, stdout=subprocess.PIPE, stderr=stderr, encoding="utf-8", errors="replace")
 
 
 def write_reviews(path, count=100, seed=0):

@@ -189,6 +189,7 @@ def test_a_full_disk_leaves_no_half_notebook_to_be_kept(tmp_path, monkeypatch):
 
 
 @pytest.mark.skipif(not Path("/dev/stdout").exists(), reason="no such device here")
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no /dev/stdout")
 def test_predictions_can_be_piped_on(tmp_path):
     table = write_reviews(tmp_path / "reviews.csv", 5)
     out, err = start("ateam", "eval", "pretrained", "--csv", table, "--predictions", "/dev/stdout").communicate()

@@ -4,6 +4,7 @@ import errno
 import itertools
 import os
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -75,12 +76,17 @@ def test_whichever_file_operation_fails_the_model_is_the_old_one_or_the_new_one(
 
 def test_a_save_at_any_moment_of_a_load_gives_the_old_model_or_the_new_one(monkeypatch):
     old, new, found = team_with("A", "B"), team_with("C", "D"), []
+
+    def save():
+        with suppress(*[InputError, PermissionError] * (os.name == "nt")):  # Windows cannot replace an open file
+            new.save("run")
+
     for moment in itertools.count():
         old.save("run")
         count = itertools.count()
         with monkeypatch.context() as patch:
             reading = [(Path, "exists"), (Path, "is_symlink"), (Path, "open")]
-            before_each(reading, lambda count=count, moment=moment: next(count) == moment and new.save("run"), patch)
+            before_each(reading, lambda count=count, moment=moment: next(count) == moment and save(), patch)
             found.append(state(ateam.load("run")))
         if next(count) <= moment:
             break

@@ -1,6 +1,7 @@
 """The `sweep` command."""
 
 import json
+import subprocess
 import time
 from functools import partial
 
@@ -51,7 +52,7 @@ def test_a_killed_sweep_goes_on_where_it_stopped(tmp_path, flags):
     out, flags = tmp_path / "sweep", [*flags, "--epochs", 20]
     words = ["sweep", *flags, "--seeds", 0, 1, "--out", out]
     first, second = out / "D6-H4-N2-seed0", out / "D6-H4-N2-seed1"
-    with start("ateam", *words) as process:
+    with start("ateam", *words, stderr=subprocess.DEVNULL) as process:  # a pipe that nobody reads may fill up
         while process.poll() is None and not (second / "latest.safetensors").exists():
             time.sleep(0.002)
         process.kill()

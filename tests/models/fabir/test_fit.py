@@ -5,7 +5,7 @@ import pytest
 from data.errors import InputError
 from data.examples import Reading
 from models import fabir
-from models.trained.reader import _reading
+from models.trained.reader_examples import located
 from tests.models.commands import refusal, result, write_glove, write_squad
 
 TWICE = 'It rained in Paris in 1910. "Ada stayed." She wrote the notes in Paris, in 10 days.'
@@ -24,7 +24,7 @@ RECIPE = f"First of all, {LONG}. Then bake it."
     ],
 )
 def test_which_place_of_an_answer_is_taught(question, answer, start, expected):
-    assert _reading(0, start, question, TWICE, answer).answer_start == expected
+    assert located(0, start, question, TWICE, answer).answer_start == expected
 
 
 def test_fit_teaches_the_place_that_it_is_given():
