@@ -16,14 +16,15 @@ from nn.tensor import Tensor
 
 @fused
 def update(w: Array, g: Array, m: Array, v: Array, *numbers: float) -> Array:
-    """One step of Adam. It changes the moments m and v, and returns the new w."""
+    """One step of Adam. It changes w and the moments m and v, and returns w."""
     lr, eps, one_minus_beta1, one_minus_beta2, m_shortfall, v_shortfall = numbers
     m += one_minus_beta1 * (g - m)  # m ← β1 m + (1 − β1) g
     v += one_minus_beta2 * (g * g - v)  # v ← β2 v + (1 − β2) g²
     # Both started at 0, so they are too small by the factors 1 − β1^t and 1 − β2^t.
     m_hat = m / m_shortfall
     v_hat = v / v_shortfall
-    return w - lr * m_hat / (xp.sqrt(v_hat) + eps)
+    w -= lr * m_hat / (xp.sqrt(v_hat) + eps)
+    return w
 
 
 @fused
@@ -70,7 +71,7 @@ class Adam(Optimiser):
             m[ids], v[ids] = m_rows, v_rows
             p._assign(w)
         else:
-            p._assign(update(p.data, p.grad, m, v, *self._numbers(i)))
+            p._assign(update(p.data.copy(), p.grad, m, v, *self._numbers(i)))
 
     def _numbers(self, i: int) -> list[float]:
         """The numbers for `update`. NumPy's floats would turn float32 to float64."""

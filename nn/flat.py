@@ -5,7 +5,9 @@ its work. Joined, they need one call of the same formula.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import accumulate
+from operator import call
 from typing import Any
 
 from nn.adam import Adam, update
@@ -38,18 +40,15 @@ class FlatAdam(Adam):
             if not isinstance(self.parameters[i].grad, RowGradient)
         }
         together = [i for i in kinds if kinds[i] == next(iter(kinds.values()))]
-        list(map(self._move, sorted({*moving} - {*together})))
-        if not together:
-            return
-        w, m, v = self._lay_out(together)
-        g = xp.concatenate([self.parameters[i].grad.ravel() for i in together])
-        numbers = self._numbers(together[0])
-
-        def move(c: slice) -> None:
-            w[c] = update(w[c], g[c], m[c], v[c], *numbers)
-
-        # A piece of the four vectors stays in the cache.
-        list(map(move, chunks(len(w), 4 * w.itemsize)))
+        tasks = [partial(self._move, i) for i in sorted({*moving} - {*together})]
+        if together:
+            w, m, v = self._lay_out(together)
+            g = xp.concatenate([self.parameters[i].grad.ravel() for i in together])
+            numbers = self._numbers(together[0])
+            # A piece of the four vectors stays in the cache.
+            for c in chunks(len(w), 4 * w.itemsize):
+                tasks.append(partial(update, w[c], g[c], m[c], v[c], *numbers))
+        list(map(call, tasks))
         for i in together:
             self.parameters[i].data = self.parameters[i].data  # marks it as changed
 
