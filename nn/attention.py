@@ -26,8 +26,8 @@ def attention(
     A query that may attend to nothing gives zeros.
     """
     _check_shapes(q, k, v, is_causal)
-    if mask is None and _is_faster_in_blocks(q, k, v):
-        return _in_blocks(q, k, v, is_causal)
+    if is_causal and mask is None and _is_faster_in_blocks(q, k, v):
+        return _in_blocks(q, k, v)
     if is_causal:  # query i may attend only to the keys j ≤ i
         causal = xp.tri(q.shape[-2], dtype=bool)
         mask = causal if mask is None else causal & booleans(mask)
@@ -50,25 +50,22 @@ def attention(
     return record(Y, (q, k, v), backward)
 
 
-def _in_blocks(q: Tensor, k: Tensor, v: Tensor, is_causal: bool) -> Tensor:
-    """The same function, faster on a CPU. It takes a block of queries at a time.
+def _in_blocks(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    """Causal attention, faster on a CPU. It takes a block of queries at a time.
 
-    A block's scores stay in the cache, and if it is causal, later keys are never
-    scored. Each key has a row, because NumPy finds a column's maximum faster. And
+    A block's scores stay in the cache, and the keys after it are never scored.
+    Each key has a row, because NumPy finds a column's maximum faster. And
     E = exp(S) is never divided by its sums: Y and dY are, which are smaller.
     """
     (*stack, queries, D), Q, K, V = q.shape, q.data, k.data, v.data
-    scale, size = 1 / math.sqrt(D), min(_BLOCK, queries) if is_causal else queries
-    Y, saved = np.empty((*stack, queries, V.shape[-1]), Q.dtype), []
-    for start in range(0, queries, size):
-        n = min(size, queries - start)
-        keys = start + n if is_causal else K.shape[-2]
-        scores = np.empty((*stack, keys, n), Q.dtype)  # Sᵀ
+    scale, Y, saved = 1 / math.sqrt(D), np.empty(V.shape, V.dtype), []
+    for start in range(0, queries, _BLOCK):
+        n = min(_BLOCK, queries - start)
+        scores = np.empty((*stack, start + n, n), Q.dtype)  # Sᵀ
         for c in chunks(len(Q), 4 * scores[:1].nbytes):
-            i, j = np.s_[c, ..., start : start + n, :], np.s_[c, ..., :keys, :]
+            i, j = np.s_[c, ..., start : start + n, :], np.s_[c, ..., : start + n, :]
             E = np.matmul(K[j], (Q[i] * scale).swapaxes(-1, -2), out=scores[c])
-            if is_causal:
-                E[..., start:, :] += _LATER[:n, :n]
+            E[..., start:, :] += _LATER[:n, :n]
             E -= E.max(-2, keepdims=True)
             np.exp(E, out=E)
             sums = total(E, -2).swapaxes(-1, -2)  # (..., n, 1)

@@ -127,6 +127,6 @@ FABIR: list[Claim | Faster] = [
     Claim("The column-wise attention raises F1", "f1", "FABIR", "No column-wise attention"),
     Claim("The reduction layer raises F1", "f1", "FABIR", "No reduction layer"),
     Claim("FABIR beats BiDAF in equal time (ours: under half an hour)", "f1", "FABIR", "BiDAF", 0.6, " in 6.5 hours"),
-    Faster("FABIR trains five times as fast as BiDAF", "epoch_minutes", "5.2 times"),
-    Faster("FABIR answers five times as fast as BiDAF", "dev_seconds", "5.6 times"),
+    Faster("FABIR trains five times as fast as BiDAF", "ms_to_train", "5.2 times"),
+    Faster("FABIR answers five times as fast as BiDAF", "ms_to_answer", "5.6 times"),
 ]

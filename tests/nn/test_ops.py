@@ -29,8 +29,7 @@ def test_op_agrees_with_pytorch(name):
     check_against_peer(OPS[name], pytest.importorskip("torch"))
 
 
-@pytest.mark.parametrize("is_causal", [False, True])
-def test_attention_in_blocks_equals_the_plain_form(is_causal, monkeypatch):
+def test_attention_in_blocks_equals_the_plain_form(monkeypatch):
     module = sys.modules["nn.attention"]
     monkeypatch.setattr(module, "_BLOCK", 3)
     monkeypatch.setattr(module, "chunks", lambda count, _: [slice(i, i + 2) for i in range(0, count, 2)])
@@ -38,12 +37,12 @@ def test_attention_in_blocks_equals_the_plain_form(is_causal, monkeypatch):
     @st.composite
     def cases(draw):
         batch, (D, D_v), keys = draw(shapes(1, 2)), draw(shapes(2, 2)), draw(st.integers(1, 8))
-        return Case((*batch, keys if is_causal else 5, D), (*batch, keys, D), (*batch, keys, D_v))
+        return Case((*batch, keys, D), (*batch, keys, D), (*batch, keys, D_v))
 
     def plain(*qkv):
-        return nn.attention(*map(nn.Tensor, qkv), mask=True, is_causal=is_causal).numpy()
+        return nn.attention(*map(nn.Tensor, qkv), mask=True, is_causal=True).numpy()
 
-    check(Op(lambda *qkv: module._in_blocks(*qkv, is_causal), plain, cases()))
+    check(Op(module._in_blocks, plain, cases()))
 
 
 @pytest.mark.parametrize("cache_bytes", [1, 2000])
