@@ -1,6 +1,6 @@
 """The picture enters at the end, through a gate that the question sets. The paper makes it the first word.
 
-    o = f(W m̃ + b) + σ(W_g m̃ + b_g) ∘ W_I image
+    o = f(W m̃ + b) + σ(W_g m̃ + b_g − 2) ∘ W_I image
 
 The units read only the words. So a trained team can stay frozen, and a few thousand pictures are enough for the gate.
 """
@@ -27,8 +27,10 @@ class GatedPicture(AttentionTeam):
         m_tilde = (a[:, :, None] * m).sum(1)  # m̃ = Σ a_i m_i
         o = self.f(self.W(m_tilde))
         if self.W_I is not None:
-            image = self.dropout(Tensor(batch.images, dtype=o.dtype))  # few pictures are soon learnt by heart
-            o = o + nn.sigmoid(self.W_g(m_tilde)) * self.W_I(image)
+            image = Tensor(batch.images, dtype=o.dtype)
+            image = image / nn.sqrt(25 * (image * image).mean(1, keepdims=True) + 1e-9)  # all get the spread 0.2
+            gate = nn.sigmoid(self.W_g(m_tilde) - 2)  # it starts nearly closed
+            o = o + gate * self.W_I(self.dropout(image))  # without dropout, few pictures are soon learnt by heart
         return self.output(o), a
 
     def see(self, batch: Batch) -> Tensor:

@@ -5,10 +5,10 @@ from pathlib import Path
 from data.files import expand_home
 
 FOLDER = Path(__file__).parent
-NAMES = {"ateam": ["pretrained"], "fabir": ["pretrained", "pretrained-glove"]}  # the reader has two names
+NAMES = {"ateam": ["pretrained", "pretrained-pictures"], "fabir": ["pretrained", "pretrained-glove"]}
 
 
 def find(model: str, name: str | Path) -> Path:
     """The folder that a name means. A run of the user's own comes first, even one called `pretrained`."""
-    folder = expand_home(name)
-    return FOLDER / model / "pretrained" if str(name) in NAMES[model] and not (folder / "run.json").exists() else folder
+    folder, ours = expand_home(name), FOLDER / model / str(name).removesuffix("-glove")  # the reader has two names
+    return ours if str(name) in NAMES[model] and not (folder / "run.json").exists() else folder

@@ -12,7 +12,8 @@ from models.training.run import BEST, VECTORS, Run
 from models.training.state import from_bytes
 
 # With no "glove", a command asks for the file. It does not download 862 MB without being told to.
-_OFFICIAL: dict[str, object] = {"sst": DOWNLOAD, "vqa": DOWNLOAD, "squad": [], "glove": None}
+_OFFICIAL: dict[str, object] = {"sst": DOWNLOAD, "vqa": DOWNLOAD, "squad": [], "glove": None, "features": None}
+_OFFICIAL |= {"only_pictured": False, "freeze": False}  # these two need the features
 
 
 def pack(model: str, folder: Path, out: Path, with_vectors: bool = False) -> None:

@@ -3,19 +3,22 @@
 import json
 import re
 import shlex
+import zipfile
 from pathlib import Path
 
 import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
-from models import shipped
+from data import vqa
+from models import ateam, shipped
 from models.fabir.recipe import FAST
 from models.shipped.pack import pack
 from models.trained.team_settings import PRESETS
 from tests.models.commands import result, run, tiny, write_reviews
 
 FOLDERS = [shipped.find(model, "pretrained") for model in ("ateam", "fabir")]
+FOLDERS.append(shipped.find("ateam", "pretrained-pictures"))
 PASSAGE = "The bridge was designed by Maria Keller and opened in 1932. It is 503 metres long."
 
 
@@ -25,10 +28,10 @@ def elsewhere(tmp_path, monkeypatch):
 
 
 def test_they_are_small_and_name_no_path():
-    assert sorted(shipped.FOLDER.glob("*/*/run.json")) == [folder / "run.json" for folder in FOLDERS]
-    assert sum(path.stat().st_size for folder in FOLDERS for path in folder.iterdir()) < 20e6
+    assert sorted(shipped.FOLDER.glob("*/*/run.json")) == sorted(folder / "run.json" for folder in FOLDERS)
+    assert sum(path.stat().st_size for folder in FOLDERS for path in folder.iterdir()) < 25e6
     for folder in FOLDERS:
-        assert {x.dtype for x in load_file(folder / "best.safetensors").values()} == {np.dtype(np.float16)}
+        assert {x.dtype for x in load_file(next(folder.glob("best*.safetensors"))).values()} == {np.dtype(np.float16)}
         assert "/" not in (folder / "run.json").read_text("utf-8")
         assert "## What it gets wrong" in (folder / "README.md").read_text("utf-8")
 
@@ -50,6 +53,25 @@ def test_the_team_answers(device, question, answer):
 )
 def test_the_reader_answers(question, answer):
     assert result("fabir", "ask", "pretrained", question, "--passage", PASSAGE)["answer"] == answer
+
+
+def test_without_a_picture_the_team_that_sees_is_the_pretrained_one():
+    for text in ("a warm, funny and moving film", "What color is grass?"):
+        assert result("ateam", "ask", "pretrained-pictures", text) == result("ateam", "ask", "pretrained", text)
+
+
+@pytest.mark.slow
+def test_the_team_that_sees_names_the_animal_in_a_photograph(shared):
+    """This downloads Inception-v3. The pictures are the first of COCO's validation set that VQA asks this about."""
+    asked = [q for q in vqa.load(shared / "vqa").validation if q.text == "What animal is this?"]
+    with zipfile.ZipFile(shared / "coco/val2014.subset.zip") as archive:
+        members = {Path(name).name: name for name in archive.namelist()}
+        chosen = [q for q in asked if q.image in members][:12]
+        paths = [archive.extract(members[q.image]) for q in chosen]
+    team, blind = ateam.load("pretrained-pictures"), ateam.load("pretrained").ask("What animal is this?").answer
+    answers = [team.ask(q.text, path).answer for q, path in zip(chosen, paths)]
+    assert sum(a == q.answer for a, q in zip(answers, chosen)) >= 7 > sum(blind == q.answer for q in chosen)
+    assert result("ateam", "ask", "pretrained-pictures", chosen[0].text, "--image", paths[0])["answer"] == answers[0]
 
 
 def test_the_readme_shows_what_they_really_say():
