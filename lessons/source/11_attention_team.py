@@ -782,9 +782,10 @@ draw.show(
 # A second trained team, `pretrained-pictures`, can see. The CNN Inception turns a photograph into 2,048 features, as in
 # lesson 10. **Its weights are a download of about 100 MB, the first time.**
 #
-# We had only 5,000 photographs for training. With so few, the paper's method, in which the image is the first word, did
-# not help this team. So it uses another method. All the weights of the team above stay as they are. The image's
-# features are added to $o$ in stage 3, through a gate (lesson 8) that is computed from the question.
+# We had only 5,000 photographs for training. With so few, the paper's method, in which the image is the first word,
+# helped to name objects, but lowered the score on all the questions together. So this team uses another method. All the
+# weights of the team above stay as they are. The image's features are added to $o$ in stage 3, through a gate
+# (lesson 8) that is computed from the question.
 #
 # This team can name common animals, sports, rooms and vehicles. It cannot count, and it mostly guesses colours and the
 # answers "yes" and "no". To try it, write the name of your file in place of `None`.
@@ -830,7 +831,7 @@ draw.show(
 # a single seed, we take twice the other's range. We accept a difference only if it is above the noise. SST's validation
 # set is small, so there it must also be above 1.2 points. Otherwise the verdict is "cannot be told". That does not mean
 # that the claim is false. "Direction only" means that the better model is the same as in the paper, but that our
-# difference is less than half of the paper's, or more than twice as large.
+# difference is less than half of the paper's, or more than twice as large. "About as good" means within one point.
 
 # %%
 Markdown(measured.team_claims())
