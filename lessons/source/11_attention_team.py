@@ -810,7 +810,7 @@ if my_photograph:
 #   their most common answer. An answer of several words, such as "fire hydrant", is one class.
 #
 # One run on them takes from minutes to hours, so we have stored our results. The picture shows them beside those of the
-# paper's Table 1. Each row is a team, with its sizes $D$, $H$ and $N$. A team with $N = 1$ is one GRU. The narrow teams
+# paper's Table 1. Each row is a team, with its number of units and their width. One unit is one GRU. The narrow teams
 # score much lower, so they have their own axes.
 
 # %% tags=["figure"]
@@ -838,7 +838,7 @@ Markdown(measured.team_claims())
 
 # %% [markdown]
 # The numbers are differences in accuracy, in percentage points. The paper gives one score for each team, so we cannot
-# know its range. `docs/results.md` has each of our runs with its command, and lists the claims that we have not tested.
+# know its range. `docs/results.md` has our scores, and the commands that gave them.
 #
 # ## The paper's future work
 #
