@@ -575,9 +575,12 @@ nn.gradcheck(outer, *vectors)
 # The forward function is `Y = s * (X @ W.T)`. It multiplies each row of a matrix product by its own number from `s`.
 # That number can be 0.
 #
-# | Array | `X` | `W` | `s` | `Y` and `dY` |
-# |---|---|---|---|---|
-# | Shape | (n, p) | (m, p) | (n, 1) | (n, m) |
+# | Array | Shape |
+# |---|---|
+# | `X` | (n, p) |
+# | `W` | (m, p) |
+# | `s` | (n, 1) |
+# | `Y` and `dY` | (n, m) |
 #
 # Write the backward function. Return `dX, dW, ds`, each with the shape of its input. Use NumPy only.
 #

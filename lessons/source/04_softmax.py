@@ -416,9 +416,9 @@ lessons.show(nn.softmax)
 
 # %% [markdown]
 # The cross-entropy of the engine takes the **scores**, and not the probabilities. Its helper `_error` computes the
-# formula in the comment: `exp(log_p)` minus `one_hot`, times the last argument. Its first line checks the targets, and
-# removes any rows that the caller has marked to be ignored. You can ignore `to_device` in every listing: it matters
-# only on other hardware (lesson 19).
+# formula in the comment: `exp(log_p)` minus `one_hot`, times the last argument. `_rows_that_count` checks the targets,
+# and removes any rows that the caller has marked to be ignored. You can ignore `to_device` in every listing: it
+# matters only on other hardware (lesson 19).
 
 # %%
 lessons.show(nn.cross_entropy)

@@ -515,7 +515,7 @@ print("The same output and the same three gradients as the loops.")
 # between the places of the filter, so that the same number of weights covers a larger window.
 #
 # The listing is written for speed, so it is harder to read than our code. Its $X$ has a *row* for each window, so it
-# computes $X W$. And it copies only a few hundred windows at a time, which needs much less memory.
+# computes $X W$. And it copies only some of the windows at a time, which needs much less memory.
 
 # %%
 lessons.show(nn.conv2d, optional=True)
