@@ -182,9 +182,8 @@ def _attend(
         if not surely_all(along[c]):
             _lower_padding(E, along[c], number(_PADDING))
         largest = E.max(axis, keepdims=True)
-        # The mask has the order in memory of the banded scores.
-        keep, scale = dropout_mask((len(E), b, H, a), dropout) if dropout else (None, 1)
-        kept = _exponentiate(E, largest, None if keep is None else keep.swapaxes(1, 2))
+        keep, scale = dropout_mask(E.shape, dropout) if dropout else (None, 1)
+        kept = _exponentiate(E, largest, keep)
         sums = total(E, axis)
         factor = _factor(sums, largest, across[c], number(scale))  # A = kept ∘ factor
         of_v, of_y = (factor, 1) if by_columns else (1, factor.swapaxes(2, 3))

@@ -36,7 +36,10 @@ def span_loss(
     return -(log_p * np.stack([u, u_end], axis=1)).sum() / len(mask)
 
 
-def best_span(log_p: np.ndarray, longest: int = LONGEST_ANSWER) -> tuple[int, int, float]:
+def best_span(
+    log_p: np.ndarray,
+    longest: int = LONGEST_ANSWER,
+) -> tuple[int, int, float]:
     """The i ≤ j < i + longest with the largest p[i] p'[j], and that probability.
 
     log_p is (2, n), for one passage.

@@ -57,8 +57,9 @@ def test_the_gate_adds_the_picture_to_the_output_of_a_team_that_sees_none():
     blind.load_state_dict({name: w[name] for name in blind.state_dict()})
     blind.W.register_forward_hook(lambda _, inputs, __: seen.append(inputs[0].numpy()))
     logits = blind(batch())[0].numpy()
-    gate = 1 / (1 + np.exp(-seen[0] @ w["W_g.weight"].T - w["W_g.bias"]))
-    added = (gate * (IMAGES @ w["W_I.weight"].T)) @ w["output.weight"].T
+    gate = 1 / (1 + np.exp(-seen[0] @ w["W_g.weight"].T - w["W_g.bias"] + 2))
+    images = 0.2 * IMAGES / np.sqrt((IMAGES**2).mean(1, keepdims=True) + 4e-11)
+    added = (gate * (images @ w["W_I.weight"].T)) @ w["output.weight"].T
     np.testing.assert_allclose(gated(batch())[0].numpy(), logits + added, rtol=1e-9)
 
 
