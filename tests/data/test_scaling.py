@@ -1,5 +1,6 @@
 """Ten times the data takes about ten times the time and the memory. With -s, the figures are printed."""
 
+import gc
 import io
 import json
 import time
@@ -59,6 +60,15 @@ def stories(folder, count):
     for split in ("train", "test"):
         save(folder / f"qa1_a_{split}.txt", f"1 {SENTENCE}.\n2 {SENTENCE}.\n3 Who?\tcast\t1\n" * (count // 2))
     return lambda: babi.load(folder, [1])
+
+
+@pytest.fixture(autouse=True)
+def only_this_tests_objects():
+    """Otherwise the collector also walks through all that earlier tests have loaded, and that is timed too."""
+    gc.collect()
+    gc.freeze()
+    yield
+    gc.unfreeze()
 
 
 def rows(folder, count):

@@ -62,15 +62,15 @@ def test_without_a_picture_the_team_that_sees_is_the_pretrained_one():
 
 @pytest.mark.slow
 def test_the_team_that_sees_names_the_animal_in_a_photograph(shared):
-    """This downloads Inception-v3. The pictures are the first of COCO's validation set that VQA asks this about."""
+    """This downloads Inception-v3. The pictures are those of the validation set that VQA asks this about."""
     asked = [q for q in vqa.load(shared / "vqa").validation if q.text == "What animal is this?"]
     with zipfile.ZipFile(shared / "coco/val2014.subset.zip") as archive:
         members = {Path(name).name: name for name in archive.namelist()}
-        chosen = [q for q in asked if q.image in members][:12]
+        chosen = [q for q in asked if q.image in members]
         paths = [archive.extract(members[q.image]) for q in chosen]
     team, blind = ateam.load("pretrained-pictures"), ateam.load("pretrained").ask("What animal is this?").answer
     answers = [team.ask(q.text, path).answer for q, path in zip(chosen, paths)]
-    assert sum(a == q.answer for a, q in zip(answers, chosen)) >= 7 > sum(blind == q.answer for q in chosen)
+    assert sum(a == q.answer for a, q in zip(answers, chosen)) > 2 * sum(blind == q.answer for q in chosen) > 0
     assert result("ateam", "ask", "pretrained-pictures", chosen[0].text, "--image", paths[0])["answer"] == answers[0]
 
 
