@@ -2,6 +2,7 @@
 
     o = f(W m̃ + b) + σ(W_g m̃ + b_g − 2) ∘ W_I image
 
+First each picture's features are scaled to a root mean square of 0.2.
 The units read only the words. So a trained team can stay frozen, and a few thousand pictures are enough for the gate.
 """
 
@@ -28,7 +29,7 @@ class GatedPicture(AttentionTeam):
         o = self.f(self.W(m_tilde))
         if self.W_I is not None:
             image = Tensor(batch.images, dtype=o.dtype)
-            image = image / nn.sqrt(25 * (image * image).mean(1, keepdims=True) + 1e-9)  # all get the spread 0.2
+            image = image / nn.sqrt(25 * (image * image).mean(1, keepdims=True) + 1e-9)  # 25 = 1 / 0.2²
             gate = nn.sigmoid(self.W_g(m_tilde) - 2)  # it starts nearly closed
             o = o + gate * self.W_I(self.dropout(image))  # without dropout, few pictures are soon learnt by heart
         return self.output(o), a
