@@ -12,26 +12,13 @@ from nn.batch_norm import BatchNorm2d
 from nn.clipping import clip_grad_norm_
 from nn.conv import Conv2d, conv2d
 from nn.dropout import Dropout, dropout
-from nn.elementwise import (
-    GELU,
-    ReLU,
-    clip,
-    cos,
-    exp,
-    gelu,
-    log,
-    relu,
-    sigmoid,
-    sin,
-    sqrt,
-    tanh,
-    where,
-)
+from nn.elementwise import ReLU, clip, cos, exp, log, relu, sigmoid, sin, sqrt, tanh
 from nn.elementwise import abs as abs
 from nn.embedding import Embedding, embedding
+from nn.gelu import GELU, gelu
 from nn.gradcheck import gradcheck
 from nn.gru import GRU, gru
-from nn.join import concatenate, stack
+from nn.join import concatenate, stack, where
 from nn.linear import Linear, linear
 from nn.losses import binary_cross_entropy_with_logits, mse_loss
 from nn.module import Module
@@ -49,11 +36,11 @@ from nn.tensor import Parameter, Tensor, record
 __all__ = [
     name
     for name, value in vars().items()
-    if name not in ("ModuleType", "TYPE_CHECKING", "abs")
-    and not (name.startswith("_") or isinstance(value, ModuleType))
+    if name[0] != "_" and name not in ("ModuleType", "TYPE_CHECKING", "abs")
+    if not isinstance(value, ModuleType)
 ]
 
 tensor.__class__ = checks.TensorFile
 
 if not TYPE_CHECKING:  # a type checker would accept every name
-    __getattr__ = checks.explaining(checks.NN, "nn")
+    __getattr__ = checks.explaining(checks.TENSOR_AND_NN, "nn")

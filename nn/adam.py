@@ -4,14 +4,14 @@ Kingma and Ba, "Adam: A Method for Stochastic Optimization".
 Loshchilov and Hutter, "Decoupled Weight Decay Regularization".
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from nn.backend import Array, fused, to_device, xp
 from nn.optimiser import Optimiser
 from nn.rows import RowGradient, dense
-from nn.tensor import Tensor
 
 
 @fused
@@ -29,9 +29,11 @@ def update(w: Array, g: Array, m: Array, v: Array, *numbers: float) -> Array:
 
 @fused
 def decay_and_update(kept: float, w: Array, *rest: Array) -> Array:
+    """The same on a new array, kept · w."""
     return update(kept * w, *rest)
 
 
+@dataclass(eq=False, repr=False)
 class Adam(Optimiser):
     """Step by the running mean of the gradient, divided by its root mean square.
 
@@ -41,42 +43,32 @@ class Adam(Optimiser):
     not change. Dense Adam would keep moving them.
     """
 
-    _moments = ("m", "v")
-    _settings: tuple[str, ...] = ("lr", "betas", "eps")
-    v: list[Array]
+    lr: float = 1e-3
+    betas: tuple[float, float] = (0.9, 0.999)
+    eps: float = 1e-8
+    v: list[Array] = field(init=False)
 
-    def __init__(
-        self,
-        parameters: Iterable[Tensor],
-        lr: float = 1e-3,
-        betas: tuple[float, float] = (0.9, 0.999),
-        eps: float = 1e-8,
-    ) -> None:
-        self.betas, self.eps = betas, eps
-        super().__init__(parameters, lr)
+    def __post_init__(self) -> None:
+        super().__post_init__()
         self.t = [0] * len(self.parameters)
-
-    def _moving(self) -> list[int]:
-        moving = super()._moving()
-        for i in moving:
-            self.t[i] += 1  # each parameter counts its own steps
-        return moving
 
     def _move(self, i: int) -> None:
         p, m, v = self.parameters[i], self.m[i], self.v[i]
+        numbers = self._count_step(i)
         if isinstance(p.grad, RowGradient):
             w, ids = p.data, to_device(p.grad.ids)
             m_rows, v_rows = m[ids], v[ids]
-            w[ids] = update(w[ids], p.grad.rows, m_rows, v_rows, *self._numbers(i))
+            w[ids] = update(w[ids], p.grad.rows, m_rows, v_rows, *numbers)
             m[ids], v[ids] = m_rows, v_rows
             p._assign(w)
         else:
-            p._assign(update(p.data.copy(), p.grad, m, v, *self._numbers(i)))
+            p._assign(update(p.data.copy(), p.grad, m, v, *numbers))
 
-    def _numbers(self, i: int) -> list[float]:
-        """The numbers for `update`. NumPy's floats would turn float32 to float64."""
+    def _count_step(self, i: int) -> list[float]:
+        """Add 1 to this parameter's own t, and return the numbers for `update`."""
+        t = self.t[i] = self.t[i] + 1
+        # NumPy's floats would turn float32 into float64.
         lr, eps, beta1, beta2 = map(float, (self.lr, self.eps, *self.betas))
-        t = self.t[i]
         return [lr, eps, 1 - beta1, 1 - beta2, 1 - beta1**t, 1 - beta2**t]
 
     def state_dict(self) -> dict[str, np.ndarray]:
@@ -88,24 +80,14 @@ class Adam(Optimiser):
             self.t[i] = t
 
 
+@dataclass(eq=False, repr=False)
 class AdamW(Adam):
     """w ← (1 − lr · weight_decay) w − Adam's step. The decay is not in the moments."""
 
-    _settings = (*Adam._settings, "weight_decay")
-
-    def __init__(
-        self,
-        parameters: Iterable[Tensor],
-        lr: float = 1e-3,
-        betas: tuple[float, float] = (0.9, 0.999),
-        eps: float = 1e-8,
-        weight_decay: float = 0.01,
-    ) -> None:
-        self.weight_decay = weight_decay
-        super().__init__(parameters, lr, betas, eps)
+    weight_decay: float = 0.01
 
     def _move(self, i: int) -> None:
         p, m, v = self.parameters[i], self.m[i], self.v[i]
         kept = 1 - float(self.lr * self.weight_decay)
-        g, numbers = dense(p.grad), self._numbers(i)
+        g, numbers = dense(p.grad), self._count_step(i)
         p._assign(decay_and_update(kept, p.data, g, m, v, *numbers))

@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from nn.backend import Array, chunks, current_device, total, xp
+from nn.backend import Array, Grads, chunks, current_device, total, xp
 from nn.checks import booleans, takes_tensors
-from nn.graph import Grads
 from nn.softmax import probabilities, through_softmax
 from nn.tensor import Tensor, record
 
-_BLOCK = 64  # queries
-_LATER = np.tril(np.full((_BLOCK, _BLOCK), -np.inf, "f"), -1)  # −∞ if key > query
+# For a causal block of 64 queries: −∞ where the key is later than the query.
+_LATER = np.tril(np.full((64, 64), -np.inf, "f"), -1)
 
 
 @takes_tensors
@@ -26,8 +25,8 @@ def attention(
     A query that may attend to nothing gives zeros.
     """
     _check_shapes(q, k, v, is_causal)
-    if is_causal and mask is None and _is_faster_in_blocks(q, k, v):
-        return _in_blocks(q, k, v)
+    if mask is None and _is_faster_in_blocks(q, k, v):
+        return _in_blocks(q, k, v, is_causal)
     if is_causal:  # query i may attend only to the keys j ≤ i
         causal = xp.tri(q.shape[-2], dtype=bool)
         mask = causal if mask is None else causal & booleans(mask)
@@ -50,22 +49,24 @@ def attention(
     return record(Y, (q, k, v), backward)
 
 
-def _in_blocks(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-    """Causal attention, faster on a CPU. It takes a block of queries at a time.
+def _in_blocks(q: Tensor, k: Tensor, v: Tensor, is_causal: bool) -> Tensor:
+    """The same without a mask, faster on a CPU. It takes a block of queries at a time.
 
-    A block's scores stay in the cache, and the keys after it are never scored.
+    A block's scores stay in the cache. If it is causal, later keys are never scored.
     Each key has a row, because NumPy finds a column's maximum faster. And
     E = exp(S) is never divided by its sums: Y and dY are, which are smaller.
     """
     (*stack, queries, D), Q, K, V = q.shape, q.data, k.data, v.data
-    scale, Y, saved = 1 / math.sqrt(D), np.empty(V.shape, V.dtype), []
-    for start in range(0, queries, _BLOCK):
-        n = min(_BLOCK, queries - start)
-        scores = np.empty((*stack, start + n, n), Q.dtype)  # Sᵀ
-        for c in chunks(len(Q), 4 * scores[:1].nbytes):
-            i, j = np.s_[c, ..., start : start + n, :], np.s_[c, ..., : start + n, :]
-            E = np.matmul(K[j], (Q[i] * scale).swapaxes(-1, -2), out=scores[c])
-            E[..., start:, :] += _LATER[:n, :n]
+    scale, block = 1 / math.sqrt(D), len(_LATER) if is_causal else 256
+    Y, saved = np.empty((*stack, queries, V.shape[-1]), V.dtype), []
+    for start in range(0, queries, block):
+        n = min(block, queries - start)
+        keys = start + n if is_causal else K.shape[-2]
+        for c in chunks(len(Q), 2 * math.prod(stack[1:]) * keys * n * Q.itemsize):
+            i, j = np.s_[c, ..., start : start + n, :], np.s_[c, ..., :keys, :]
+            E = K[j] @ (Q[i] * scale).swapaxes(-1, -2)  # so far it is Sᵀ
+            if is_causal:
+                E[..., start:, :] += _LATER[:n, :n]
             E -= E.max(-2, keepdims=True)
             np.exp(E, out=E)
             sums = total(E, -2).swapaxes(-1, -2)  # (..., n, 1)

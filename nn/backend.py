@@ -16,6 +16,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 Array: TypeAlias = Any  # a numpy.ndarray or a cupy.ndarray
+# One gradient for each input of an op, or None where none is needed.
+Grads: TypeAlias = Sequence[Array | None]
 Axis: TypeAlias = int | tuple[int, ...] | None
 
 _CACHE_BYTES = 1 << 21  # about one core's share of the cache
@@ -54,10 +56,9 @@ def use(device: str, index: int = 0) -> str:
         _library = np if device == "cpu" else _open_gpu(index)
     except Exception as cause:  # CuPy's CompileException has no narrower base
         reason = str(cause).strip().partition("\n")[0]
-        problem = (
-            f"no usable GPU ({reason}): it takes an NVIDIA GPU, a recent driver, and"
-            " `pip install cupy-cuda12x[ctk]` (or cupy-cuda13x[ctk])"
-        )
+        cupy = "`pip install cupy-cuda12x[ctk]` (or cupy-cuda13x[ctk])"
+        needs = f"it takes an NVIDIA GPU, a recent driver, and {cupy}"
+        problem = f"no usable GPU ({reason}): {needs}"
         if device == "cuda":
             raise RuntimeError(problem) from cause
         if _has_gpu():
@@ -115,11 +116,6 @@ def to_host(value: Any) -> np.ndarray:
     """Copy to NumPy. From a GPU, this waits for all the work queued before it."""
     is_on_gpu = hasattr(value, "__cuda_array_interface__")
     return value.get() if is_on_gpu else np.array(value)
-
-
-def surely_all(mask: Array) -> bool:
-    """mask.all(), to skip work on a CPU. For a GPU it is False, and does not wait."""
-    return _library is np and bool(mask.all())
 
 
 def chunks(count: int, bytes_each: int) -> list[slice]:

@@ -1,6 +1,6 @@
 """Checks on what ops are given, so that a mistake is an error, not a wrong number.
 
-The tables at the end hold the spellings that nn does not take, and what to write.
+The tables at the end hold the commonest spellings of PyTorch's, and what to write.
 """
 
 import inspect
@@ -65,8 +65,8 @@ def expect_tensors(values: Iterable, name: str) -> list:
 def takes_tensors(op: Function) -> Function:
     """Check the arguments of an op, so that its own code shows only the mathematics.
 
-    An argument that is annotated as a Tensor must be one, and a keyword of PyTorch's
-    is answered with ours.
+    An argument that is annotated as a Tensor must be one, and an unknown keyword,
+    such as PyTorch's `dim`, is answered with ours.
     """
     parameters = inspect.signature(op).parameters
     kinds = {
@@ -81,9 +81,9 @@ def takes_tensors(op: Function) -> Function:
         for name, value in (*zip(parameters, args), *kwargs.items()):
             if name in kinds and not isinstance(value, kinds[name]):
                 expect_tensors([value], f"{op.__qualname__}: {name}")
-            if name not in parameters and name in KEYWORDS:
-                owner = op.__qualname__
-                raise TypeError(f"{owner} has no `{name}=`: use {KEYWORDS[name]}")
+            if name not in parameters:
+                ours = ", ".join(name for name in parameters if name != "self")
+                raise TypeError(f"{op.__qualname__} has no `{name}=`: it takes {ours}")
         return op(*args, **kwargs)
 
     return cast(Function, checked)
@@ -98,9 +98,9 @@ def explaining(table: Mapping[str, str], owner: str) -> Callable[..., NoReturn]:
             if name in names and name in names.split():
                 advice = ours.format(name)
                 raise AttributeError(f"{owner} has no `{name}`: use {advice}")
-        for instance in self:
+        for instance in self if table is not TENSOR_AND_NN else ():
             object.__getattribute__(instance, name)  # raises the usual error
-        raise AttributeError(f"{owner} has no attribute {name!r}")
+        raise AttributeError(f"{owner} has no `{name}`: see From PyTorch in docs/nn.md")
 
     return __getattr__
 
@@ -114,74 +114,21 @@ class TensorFile(ModuleType):
 
 _DEVICE = 'nn.use("cuda") or nn.use("cpu"), before you make the model and the Tensors'
 
-KEYWORDS = {
-    "dim": "axis=",
-    "keepdim": "keepdims=",
-    "start_dim": "start=",
-    "min": "low=",
-    "max": "high=",
-    "attn_mask": "mask=, in which True means keep",
-    "hx": "h0=",
-    "gradient": "upstream=",
-    "retain_graph": "one backward() on the sum of the losses",
-    "reduction": "the mean, and multiply it by the count if you need a sum",
-}
-
 # In these tables several names may share a row. {} stands for the name that was used.
-TENSOR = {
-    "abs cos exp log relu sigmoid sin sqrt tanh": "nn.{}(t)",
-    "clip clamp clamp_": "nn.clip(t, low, high)",
-    "softmax log_softmax": "nn.{}(t, axis)",
+TENSOR_AND_NN = {
+    "abs exp log relu sigmoid sqrt tanh softmax log_softmax clip": "nn.{}(t)",
+    "sum mean max argmax flatten": "t.{}(...)",
     "view view_as squeeze unsqueeze": "t.reshape(...), or an index such as t[:, None]",
-    "expand expand_as repeat": "broadcasting, as in t + np.zeros(shape)",
-    "split chunk": "slices, or np.split(t, parts, axis)",
-    "gather": "an index, such as t[np.arange(len(ids)), ids]",
+    "cat concat": "nn.concatenate",
+    "clamp clamp_": "nn.clip(t, low, high)",
     "masked_fill masked_fill_": "nn.where(mask, value, t)",
-    "contiguous": "t itself",
-    "clone copy": "t * 1, or t.detach() for a copy outside the graph",
-    "dim": "t.ndim",
-    "numel": "t.size",
-    "t mT": "t.T, or t.transpose(-2, -1)",
-    "pow square": "t ** n",
-    "matmul mm bmm dot": "a @ b",
-    "min": "-(-t).max(axis)",
-    "var std": "the variance ((t - t.mean()) ** 2).mean(), and nn.sqrt",
-    "norm": "nn.sqrt((t * t).sum())",
     "values indices": "t.max(axis) for the values, and t.argmax(axis) for the indices",
     "add_ sub_ mul_ div_": "+=, -=, *= or /= inside `with nn.no_grad():`",
-    "zero_ fill_ copy_": "t.data[...] = values",
-    "requires_grad_": "t.requires_grad = True",
-    "float double half astype": "nn.Tensor(values, dtype=...)",
-    "long int bool": "a NumPy array for ids and masks, since a Tensor holds floats",
-    "to cuda device": _DEVICE,
-    "cpu tolist": "t.numpy(), which copies from either device",
-}
-
-MODULE = {
-    "to cuda cpu": _DEVICE,
-    "register_buffer": "self.name = nn.Tensor(values), which is saved and not trained",
-    "register_parameter add_module": "self.name = a Parameter or a layer",
-    "apply children": "a loop over model.modules()",
-    "buffers named_buffers": "model.state_dict()",
-}
-
-OPTIMISER = {"param_groups add_param_group": ".lr, and one optimiser for each group"}
-
-NN = {
-    "cat concat": "nn.concatenate",
-    "clamp": "nn.clip",
-    "from_numpy as_tensor": "nn.Tensor",
-    "zeros ones randn rand arange": "NumPy, as in nn.Tensor(np.zeros(shape))",
-    "matmul bmm": "a @ b",
-    "sum mean max argmax flatten": "t.{}(...)",
+    "zeros ones randn rand arange from_numpy": "NumPy, as in nn.Tensor(np.zeros(n))",
     "ModuleList ParameterList ModuleDict ParameterDict": "a plain list or dict",
     "functional F optim utils": "nn itself, as in nn.relu and nn.Adam",
     "CrossEntropyLoss NLLLoss": "nn.cross_entropy(logits, targets)",
-    "MSELoss": "nn.mse_loss(prediction, target)",
-    "BCELoss BCEWithLogitsLoss": "nn.binary_cross_entropy_with_logits(logits, target)",
-    "Tanh Sigmoid Softmax AvgPool2d": "the function, as in Sequential(layer, nn.tanh)",
-    "scaled_dot_product_attention MultiheadAttention": "nn.attention(q, k, v)",
-    "LSTM RNN": "nn.GRU, or write it as lesson 14 does",
-    "inference_mode": "nn.no_grad()",
-    "device": _DEVICE,
+    "to cuda cpu device": _DEVICE,
 }
+MODULE = {"to cuda cpu": _DEVICE, "register_buffer": "self.name = nn.Tensor(values)"}
+OPTIMISER = {"param_groups add_param_group": ".lr, and one optimiser for each group"}

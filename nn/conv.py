@@ -3,9 +3,8 @@
 import numpy as np
 
 from nn import init
-from nn.backend import Array, chunks, total, xp
+from nn.backend import Array, Grads, chunks, total, xp
 from nn.checks import expect_shape, takes_tensors
-from nn.graph import Grads
 from nn.module import Module
 from nn.tensor import Tensor, record
 from nn.windows import Pair, add_by_tap, pair, windows
@@ -49,31 +48,41 @@ def conv2d(
     X = windows(padded, kernel, s, d).transpose(2, 4, 5, 0, 1, 3)  # (n, i, j, u, v, c)
     W = weight.data.transpose(0, 2, 3, 1).reshape(filters, -1).T  # (u·v·c, o)
     Y = xp.empty((*X.shape[:3], filters), xp.result_type(X, W))  # (n, i, j, o)
-    # A piece is some pictures, or some rows of one. It has at least about 500 windows.
-    out_h, row = X.shape[1], 2 * X.shape[2] * min(len(W), 512) * W.itemsize
+    # A piece is some pictures, or some rows of one. It has up to 8,000 windows, and
+    # about 500 if they are large.
+    out_h, row = X.shape[1], 2 * X.shape[2] * min(max(len(W), 32), 512) * W.itemsize
     pieces = [(n, i) for n in chunks(N, out_h * row) for i in chunks(out_h, row)]
     for n, i in pieces:
-        xp.matmul(X[n, i].reshape(-1, len(W)), W, out=Y[n, i].reshape(-1, filters))
+        xp.matmul(_as_rows(X[n, i]), W, out=Y[n, i].reshape(-1, filters))
     if bias is not None:
         expect_shape(bias, (filters,), "bias")
-        Y += bias.data
+        Y += xp.tile(bias.data, (Y.shape[2], 1))  # NumPy adds long runs faster
 
     def backward(dy: Array) -> Grads:
-        dW, dpadded = xp.zeros(W.shape, dy.dtype), zeros()
+        dW, db = xp.zeros(W.shape, dy.dtype), xp.zeros(filters, dy.dtype)
+        dpadded = zeros()
         dwindows = windows(dpadded, kernel, s, d).transpose(0, 1, 2, 4, 5, 3)
         for n, i in pieces:
             dY = dy[n, :, i].transpose(0, 2, 3, 1).reshape(-1, filters)  # (n·i·j, o)
+            db += total(dY, 0)[0]
             if weight.requires_grad:
-                dW += X[n, i].reshape(-1, len(W)).T @ dY
+                dW += _as_rows(X[n, i]).T @ dY
             if x.requires_grad:
                 dX = dY @ W.reshape(-1, C, filters).swapaxes(1, 2)  # (u·v, n·i·j, c)
                 add_by_tap(dwindows[:, :, n, i], dX)
         dW = dW.reshape(*kernel, C, filters).transpose(3, 2, 0, 1)
         grads = dpadded[inside], dW if weight.requires_grad else None
-        return grads if bias is None else (*grads, total(dy, (0, 2, 3)).ravel())
+        return grads if bias is None else (*grads, db)
 
     y = Y.transpose(0, 3, 1, 2)  # (N, O, out_h, out_w)
     return record(y, (x, weight) if bias is None else (x, weight, bias), backward)
+
+
+def _as_rows(X: Array) -> Array:
+    """Copy windows, (n, i, j, u, v, c), into a matrix with a row for each."""
+    if X.shape[4] * X.shape[5] < X.shape[2]:  # few channels: j has the longer runs
+        return X.transpose(3, 4, 5, 0, 1, 2).reshape(X[0, 0, 0].size, -1).T
+    return X.reshape(-1, X[0, 0, 0].size)
 
 
 def _zeros_to_add(padding: Pair | str, kernel: list, s: list, d: list) -> list[int]:

@@ -3,9 +3,8 @@
 from typing import Any
 
 from nn import init
-from nn.backend import Array, to_device
+from nn.backend import Array, Grads, to_device
 from nn.checks import takes_tensors, whole_numbers
-from nn.graph import Grads
 from nn.module import Module
 from nn.rows import RowGradient, sum_rows
 from nn.tensor import Tensor, record

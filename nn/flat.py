@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import accumulate
 from operator import call
-from typing import Any
 
 from nn.adam import Adam, update
 from nn.backend import Array, chunks, xp
@@ -44,7 +43,7 @@ class FlatAdam(Adam):
         if together:
             w, m, v = self._lay_out(together)
             g = xp.concatenate([self.parameters[i].grad.ravel() for i in together])
-            numbers = self._numbers(together[0])
+            numbers, *_ = [self._count_step(i) for i in together]  # all are equal
             # A piece of the four vectors stays in the cache.
             for c in chunks(len(w), 4 * w.itemsize):
                 tasks.append(partial(update, w[c], g[c], m[c], v[c], *numbers))
@@ -63,6 +62,6 @@ class FlatAdam(Adam):
                 self.parameters[i].data, self.m[i], self.v[i] = views
         return self._vectors
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict:
         """Copied views do not share memory, so a copy must lay itself out again."""
         return vars(self) | {"_vectors": (), "_views": ()}

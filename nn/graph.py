@@ -1,23 +1,21 @@
 """The recorded graph, and the backward pass: the chain rule, one node at a time."""
 
 import itertools
-import math
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any, NamedTuple, TypeAlias
 
 from nn import anomaly
-from nn.backend import Array, total
+from nn.backend import Array, Grads, total
+from nn.memory import keep_what_is_freed
 from nn.rows import RowGradient, dense
 
-# One gradient for each input of an op, or None where none is needed.
-Grads: TypeAlias = Sequence[Array | None]
 Backward: TypeAlias = Callable[[Array], Grads]
 
 _AGAIN = "run the forward pass again"
 clock = itertools.count()
 # During the backward pass, the time at which the op that is now running was recorded.
-now = ContextVar("now", default=math.inf)
+now = ContextVar("now", default=float("inf"))
 
 
 class Edge(NamedTuple):
@@ -57,6 +55,7 @@ def name_of_op(backward: Backward | None) -> str:
 
 def gradients(root: Node, upstream: Array) -> dict[Node, Array]:
     """Given ∂L/∂root, find ∂L/∂x for every leaf x. A graph can be used only once."""
+    keep_what_is_freed()
     grads = {root: upstream}
     kept = {}
     for node in _newest_first(root):

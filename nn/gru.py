@@ -23,9 +23,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nn import init
-from nn.backend import Array, fused, total, xp
+from nn.backend import Array, Grads, fused, total, xp
 from nn.checks import expect_shape, takes_tensors
-from nn.graph import Grads
 from nn.module import Module
 from nn.packing import pack, unpack
 from nn.tensor import Tensor, record
@@ -37,14 +36,15 @@ class Step(NamedTuple):
     r: Array
     rh: Array
     h_hat: Array
+    change: Array
     h_new: Array
 
 
 def step_forward(h: Array, Wx: Array, W_T: Array) -> Step:
     """Wx holds W_x x + b, and W_T holds W_hᵀ, for z, r and ĥ in that order."""
     z, r, rh = gates(h @ W_T[0], Wx[0], h @ W_T[1], Wx[1], h)
-    h_hat, h_new = new_state(rh @ W_T[2], Wx[2], z, h)
-    return Step(h, z, r, rh, h_hat, h_new)
+    h_hat, change, h_new = new_state(rh @ W_T[2], Wx[2], z, h)
+    return Step(h, z, r, rh, h_hat, change, h_new)
 
 
 @fused
@@ -57,8 +57,9 @@ def gates(Wz_h: Array, Wz_x: Array, Wr_h: Array, Wr_x: Array, h: Array) -> tuple
 @fused
 def new_state(W_rh: Array, W_x: Array, z: Array, h: Array) -> tuple:
     h_hat = xp.tanh(W_rh + W_x)  # ĥ = tanh(W [r ∘ h, x])
-    h_new = h + z * (h_hat - h)  # h ← (1 − z) ∘ h + z ∘ ĥ
-    return h_hat, h_new
+    change = z * (h_hat - h)
+    h_new = h + change  # h ← (1 − z) ∘ h + z ∘ ĥ = h + z ∘ (ĥ − h)
+    return h_hat, change, h_new
 
 
 def step_backward(dh_new: Array, step: Step, W: Array, dh: Array) -> tuple:
@@ -66,18 +67,18 @@ def step_backward(dh_new: Array, step: Step, W: Array, dh: Array) -> tuple:
 
     Returns da_z, da_r and da_h: the gradients of the inputs of σ, σ and tanh.
     """
-    h, z, r, rh, h_hat, _ = step
-    da_z, da_h, directly = through_new_state(dh_new, z, h_hat, h)
+    _, z, r, rh, h_hat, change, _ = step
+    da_z, da_h, directly = through_new_state(dh_new, z, h_hat, change)
     da_r, via_rh = through_reset(da_h @ W[2], r, rh)
     add_paths(dh, directly, via_rh, da_z @ W[0], da_r @ W[1])
     return da_z, da_r, da_h
 
 
 @fused
-def through_new_state(dh_new: Array, z: Array, h_hat: Array, h: Array) -> tuple:
+def through_new_state(dh_new: Array, z: Array, h_hat: Array, change: Array) -> tuple:
     dh_hat = dh_new * z  # ∂h_new/∂ĥ = z
     directly = dh_new - dh_hat  # ∂h_new/∂h = 1 − z
-    da_z = directly * z * (h_hat - h)  # ∂h_new/∂z = ĥ − h, and σ' = (1 − z) z
+    da_z = directly * change  # ∂h_new/∂z = ĥ − h, and σ' = (1 − z) z
     da_h = dh_hat * (1 - h_hat * h_hat)  # tanh' = 1 − ĥ²
     return da_z, da_h, directly
 
@@ -151,7 +152,9 @@ def gru(
         dA = da.reshape(tokens, 3 * units * H)
         dx = unpack(dA @ W_x, places, x.shape) if x.requires_grad else None
         dw_x = (dA.T @ X).reshape(w_x.shape) if w_x.requires_grad else None
-        dw_h = _dw_h(da, h, rh) if w_h.requires_grad else None
+        da_T, dw_h = da.transpose(1, 2, 3, 0), None  # (3, units, H, tokens)
+        if w_h.requires_grad:  # the input of W_h is h for z and r, and r ∘ h for ĥ
+            dw_h = xp.stack([da_T[0] @ h, da_T[1] @ h, da_T[2] @ rh])
         dh0 = unpack(blocks[0].swapaxes(0, 1), order, h0.shape)
         dbias = total(dA, 0).reshape(bias.shape) if bias.requires_grad else None
         return dx, dw_x, dw_h, dbias, dh0
@@ -161,12 +164,6 @@ def gru(
     result = record(states, (x, w_x, w_h, bias, h0), backward)
     result._is_pair_in_pytorch = True
     return result
-
-
-def _dw_h(da: Array, h: Array, rh: Array) -> Array:
-    """dW_h = Σ da hᵀ for z and r, and Σ da (r ∘ h)ᵀ for ĥ, over all the tokens."""
-    da_T = da.transpose(1, 2, 3, 0)  # (3, units, H, tokens)
-    return xp.stack([da_T[0] @ h, da_T[1] @ h, da_T[2] @ rh])
 
 
 def _sizes(x: Tensor, w_x: Tensor, w_h: Tensor, bias: Tensor) -> tuple[int, int, int]:

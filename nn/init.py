@@ -26,12 +26,3 @@ def glorot_uniform(shape: tuple[int, ...], fan_in: int, fan_out: int) -> Tensor:
     Then values and gradients keep about the same size from layer to layer.
     """
     return uniform(shape, math.sqrt(6 / (fan_in + fan_out)))
-
-
-def glorot_normal(shape: tuple[int, ...], fan_in: int, fan_out: int) -> Tensor:
-    """The same variance, from a normal distribution cut off at two deviations."""
-    values = host_rng().standard_normal(shape)
-    while (outside := np.abs(values) > 2).any():
-        values[outside] = host_rng().standard_normal(outside.sum())
-    # After the cut, the standard deviation of the values is 0.8796.
-    return parameter(values * math.sqrt(2 / (fan_in + fan_out)) / 0.8796)

@@ -3,9 +3,8 @@
 import numpy as np
 
 from nn import init
-from nn.backend import Array, total
+from nn.backend import Array, Grads, total
 from nn.checks import expect_shape, takes_tensors
-from nn.graph import Grads
 from nn.module import Module
 from nn.tensor import Tensor, record
 

@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from nn.backend import Array, fused, xp
+from nn.backend import Array, Grads, fused, xp
 from nn.checks import expect_shape, takes_tensors
 from nn.elementwise import logistic
-from nn.graph import Grads
 from nn.tensor import Tensor, record
 
 

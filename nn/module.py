@@ -1,6 +1,5 @@
 """Module: an object that can list, save and restore the Tensors that it holds."""
 
-import inspect
 import reprlib
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
@@ -32,16 +31,11 @@ class Module:
     # later, such as the last attention weights, is a result and is not saved.
     _names_at_start: set[str]
     _hooks: dict[Handle, Callable]
-    __slots__ = (
-        "__dict__",
-        "__weakref__",
-        "_hooks",
-        "_names_at_start",
-    )  # not in vars()
+    # A slot is not in vars(), so these two are never taken for parts of the model.
+    __slots__ = ("__dict__", "__weakref__", "_hooks", "_names_at_start")
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if not hasattr(self, "_names_at_start"):
-            _refuse_outputs(self)
             self._names_at_start = {k for k, x in _parts(self) if _saves(self, k, x)}
             self._hooks = getattr(self, "_hooks", {})
         try:
@@ -74,7 +68,7 @@ class Module:
 
     def named_modules(self) -> list[tuple[str, "Module"]]:
         """List this module, whose name is empty, and all those inside it."""
-        return [(k, x) for k, x in _walk("", self, set()) if isinstance(x, Module)]
+        return list(_walk("", self, set(), takes=lambda *_: False))
 
     def modules(self) -> list["Module"]:
         return [module for _, module in self.named_modules()]
@@ -162,20 +156,9 @@ def _expect_weight(module: Module, name: str, x: Any) -> None:
         )
 
 
-def _refuse_outputs(module: Module) -> None:
-    """Before the first call, the output of an op can only be meant as a weight."""
-    for name, x in _parts(module):
-        if isinstance(x, Tensor) and x._node and x._node.backward:
-            _expect_weight(module, name, x)
-
-
 def _state(module: Module) -> dict[str, Tensor]:
     """Find each Tensor that is saved, in the order of the attributes."""
-    found = dict(_walk("", module, set()))
-    for part in found.values():
-        if isinstance(part, Module) and not hasattr(part, "_names_at_start"):
-            _refuse_outputs(part)
-    return {name: x for name, x in found.items() if isinstance(x, Tensor)}
+    return {k: x for k, x in _walk("", module, set(), _saves) if isinstance(x, Tensor)}
 
 
 def _saves(module: Module, name: str, x: Any) -> bool:
@@ -184,6 +167,9 @@ def _saves(module: Module, name: str, x: Any) -> bool:
         return False
     if hasattr(module, "_names_at_start"):
         return bool(x._leaf) or name in module._names_at_start
+    if x._node and x._node.backward:
+        # Before the first call, the output of an op can only be meant as a weight.
+        _expect_weight(module, name, x)
     return bool(x._leaf) or not x.requires_grad
 
 
@@ -198,8 +184,8 @@ def _parts(holder: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
             yield from _parts(part, f"{prefix}{key}.")
 
 
-def _walk(name: str, module: Module, seen: set[int]) -> Iterator[tuple[str, Any]]:
-    """Yield this module, and each Module and saved Tensor under it once."""
+def _walk(name: str, module: Module, seen: set[int], takes: Callable) -> Iterator:
+    """Yield each Module from here down, and each Tensor that it `takes`, once."""
     seen.add(id(module))
     yield name, module
     for key, part in _parts(module):
@@ -207,8 +193,8 @@ def _walk(name: str, module: Module, seen: set[int]) -> Iterator[tuple[str, Any]
             continue
         path = f"{name}.{key}" if name else key
         if isinstance(part, Module):
-            yield from _walk(path, part, seen)
-        elif _saves(module, key, part):
+            yield from _walk(path, part, seen, takes)
+        elif takes(module, key, part):
             seen.add(id(part))
             yield path, part
 
@@ -217,20 +203,14 @@ def _describe(module: Module) -> str:
     """Give the class, its shapes, its settings and its number of weights."""
     shown = [f"{k}: {x.shape}" for k, x in _parts(module) if _saves(module, k, x)]
     for name, value in vars(module).items():
-        is_setting = not name.startswith("_") and name != "training"
-        if is_setting and inspect.isfunction(value):
-            shown.append(f"{name}={value.__name__}")
-        elif is_setting and _is_plain(value):
-            shown.append(f"{name}={reprlib.repr(value)}")
+        parts = value if isinstance(value, tuple) else (value,)
+        is_plain = all(isinstance(part, int | float | str) for part in parts)
+        text = reprlib.repr(value) if is_plain else getattr(value, "__name__", "")
+        if text and not name.startswith("_") and name != "training":
+            shown.append(f"{name}={text}")
     line = f"{type(module).__name__}({', '.join(shown)})"
-    weights = module.parameters()
-    if weights:
+    if weights := module.parameters():
         line += f"  {sum(x.size for x in weights):,} weights"
     if frozen := sum(x.size for x in weights if not x.requires_grad):
         line += f", {frozen:,} frozen"
     return line
-
-
-def _is_plain(value: Any) -> bool:
-    parts = value if isinstance(value, tuple) else (value,)
-    return all(isinstance(part, int | float | str) for part in parts)

@@ -3,9 +3,9 @@
 The step size follows Liu et al., "Muon is Scalable for LLM Training".
 """
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from dataclasses import KW_ONLY, InitVar, dataclass
 
 from nn.backend import Array, xp
 from nn.optimiser import Optimiser, distinct_weights
@@ -29,6 +29,7 @@ def orthogonalise(X: Array) -> Array:
     return X
 
 
+@dataclass(eq=False, repr=False)
 class Muon(Optimiser):
     """Momentum for matrices, with a step of about equal length in every direction.
 
@@ -37,20 +38,16 @@ class Muon(Optimiser):
     Biases and embeddings need another optimiser, such as Adam.
     """
 
-    _settings = ("lr", "momentum", "weight_decay")
+    lr: float = 1e-3
+    weight_decay: float = 0.1
+    momentum: float = 0.95
+    _: KW_ONLY
+    filters: InitVar[Iterable[Tensor]] = ()
 
-    def __init__(
-        self,
-        parameters: Iterable[Tensor],
-        lr: float = 1e-3,
-        weight_decay: float = 0.1,
-        momentum: float = 0.95,
-        *,
-        filters: Iterable[Tensor] = (),
-    ) -> None:
-        self.weight_decay, self.momentum = weight_decay, momentum
+    def __post_init__(self, filters: Iterable[Tensor]) -> None:
         filters = distinct_weights(filters)
-        super().__init__([*distinct_weights(parameters), *filters], lr)
+        self.parameters = distinct_weights(self.parameters) + filters
+        super().__post_init__()
         for W in filters:
             W._holds_filters = True
         for W in (W for W in self.parameters if W.requires_grad):
@@ -76,7 +73,7 @@ class Muon(Optimiser):
         if weights[0]._holds_filters:
             X = X.reshape(*X.shape[:2], -1)  # (…, filters, channels · height · width)
         # This factor gives the elements a root mean square near 0.2, like Adam's step.
-        X = orthogonalise(X) * (0.2 * math.sqrt(max(X.shape[-2:])))
+        X = orthogonalise(X) * (0.2 * max(X.shape[-2:]) ** 0.5)
         W = (1 - lr * decay) * W - lr * X.reshape(W.shape)
         for place, i in enumerate(numbers):
             self.m[i] = M[place]

@@ -3,9 +3,8 @@
 import numpy as np
 
 from nn import init
-from nn.backend import Array, fused, total, xp
+from nn.backend import Array, Grads, fused, total, xp
 from nn.checks import expect_shape, takes_tensors
-from nn.graph import Grads
 from nn.module import Module
 from nn.tensor import Tensor, record
 

@@ -1,7 +1,8 @@
 """What all optimisers share. Each subclass adds its rule for moving one parameter."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field, fields
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,16 +11,18 @@ from nn.backend import Array, to_device, to_host, xp
 from nn.tensor import Tensor
 
 
+@dataclass(eq=False, repr=False)
 class Optimiser:
-    """A subclass defines `_move`, and names its moments and its settings."""
+    """A subclass defines `_move`, and adds its settings and moments as fields."""
 
-    _moments: tuple[str, ...] = ("m",)  # lists, with an array for each parameter
-    _settings: tuple[str, ...] = ("lr",)
-    m: list[Array]
+    parameters: Any  # any iterable of Tensors. It becomes a list
+    lr: float
+    m: list[Array] = field(init=False)  # a moment, with an array for each parameter
 
-    def __init__(self, parameters: Iterable[Tensor], lr: float) -> None:
-        """A subclass sets its other settings first."""
-        self.parameters, self.lr = distinct_weights(parameters), lr
+    def __post_init__(self) -> None:
+        self.parameters = distinct_weights(self.parameters)
+        self._settings = [x.name for x in fields(self)[1:] if x.init]
+        self._moments = [x.name for x in fields(self) if not x.init]
         if not self.parameters:
             raise ValueError(f"{type(self).__name__} was given no parameters")
         for name in self._settings:

@@ -4,7 +4,6 @@ All first tokens come first, then all second tokens, and so on. The longest sequ
 leads, so the sequences that are still running at a step are always the first n.
 """
 
-import math
 from typing import Any
 
 import numpy as np
@@ -41,6 +40,6 @@ def pack(shape: tuple[int, ...], lengths: Any) -> tuple[Array, Array, list[slice
 
 def unpack(packed: Array, places: Array, shape: tuple[int, ...]) -> Array:
     """Put each token's values back in their row, with zeros on padding."""
-    unpacked = xp.zeros((math.prod(shape[:-1]), *packed.shape[1:]), packed.dtype)
+    unpacked = xp.zeros((np.prod(shape[:-1]), *packed.shape[1:]), packed.dtype)
     unpacked[places] = packed
     return unpacked.reshape(shape)

@@ -1,8 +1,7 @@
 """Pooling: one number for each window of each channel."""
 
-from nn.backend import Array, xp
+from nn.backend import Array, Grads, xp
 from nn.checks import takes_tensors
-from nn.graph import Grads
 from nn.module import Module
 from nn.tensor import Tensor, record
 from nn.windows import Pair, add_by_tap, pair, windows

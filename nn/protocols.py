@@ -178,10 +178,8 @@ class Protocols:
         return bool((self == value).any())
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        raise TypeError(
-            "part of a Tensor cannot be assigned: use nn.where(mask, new, t),"
-            " or t.data[index] = array if no gradient is needed"
-        )
+        instead = "nn.where(mask, new, t), or t.data[index] = array without a gradient"
+        raise TypeError(f"part of a Tensor cannot be assigned: use {instead}")
 
     @staticmethod
     def _copy_of_index(index: Any) -> tuple:
@@ -224,7 +222,7 @@ class Protocols:
         return vars(self) | unlinked | {role: copy.copy(self._leaf)}
 
     if not TYPE_CHECKING:  # a type checker would accept every name
-        __getattr__ = checks.explaining(checks.TENSOR, "a Tensor")
+        __getattr__ = checks.explaining(checks.TENSOR_AND_NN, "a Tensor")
 
 
 def _is_array(part: Any) -> bool:

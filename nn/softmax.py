@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from nn.backend import Array, fused, to_device, to_host, total, xp
+from nn.backend import Array, Grads, fused, to_device, to_host, total, xp
 from nn.checks import booleans, expect_shape, takes_tensors, whole_numbers
-from nn.graph import Grads
 from nn.tensor import Tensor, record
 
 

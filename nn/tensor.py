@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from nn import anomaly, graph
-from nn.backend import Array, Axis, count_along, to_host, total, xp
+from nn.backend import Array, Axis, Grads, count_along, to_host, total, xp
 from nn.checks import expect_shape, expect_tensors, takes_tensors
-from nn.graph import Backward, Edge, Grads, Node, gradients
+from nn.graph import Backward, Edge, Node, gradients
 from nn.protocols import Protocols, floats
 from nn.recording import recording
 from nn.rows import RowGradient

@@ -172,6 +172,5 @@ def assert_close(a: Any, b: Any, tolerance: float = 1e-6, what: str = "it") -> N
     a, b = (to_host(x.data if isinstance(x, Tensor) else x) for x in (a, b))
     assert a.shape == b.shape, f"{what} has shape {a.shape}, not {b.shape}"
     limit = tolerance * np.abs(b.astype(float)).max(initial=1)
-    assert (abs(a - b.astype(float)) <= limit).all(), (
-        f"{what} is {a}, and should be {b}"
-    )
+    is_close = abs(a - b.astype(float)) <= limit
+    assert is_close.all(), f"{what} is {a}, and should be {b}"

@@ -1,14 +1,12 @@
 """Where the windows of a convolution or a pooling lie in a picture."""
 
-from typing import TypeAlias
-
 import numpy as np
 
 from nn.backend import Array, xp
 from nn.checks import whole_numbers
 
 # One number for both axes, or (vertical, horizontal).
-Pair: TypeAlias = int | tuple[int, int]
+Pair = int | tuple[int, int]
 
 
 def pair(value: Pair, lowest: int, name: str) -> list[int]:
@@ -27,9 +25,8 @@ def windows(
     """
     size, steps = np.array(x.shape[-2:]), np.array(x.strides[-2:])
     reach = (np.array(kernel) - 1) * dilation + 1
-    for spans, has in zip(reach, size):
-        if spans > has:
-            raise ValueError(f"the kernel spans {spans}, but the padded input {has}")
+    if (reach > size).any():
+        raise ValueError(f"the kernel spans {reach}, but the padded input is {size}")
     shape = (*kernel, *x.shape[:-2], *(size - reach) // stride + 1)
     strides = (*steps * dilation, *x.strides[:-2], *steps * stride)
     return xp.lib.stride_tricks.as_strided(x, shape, strides)

@@ -14,7 +14,6 @@ import numpy as np
 import nn
 from data.errors import InputError
 from lessons.gpt.text import bigram_bits, encode_and_split
-from models.training.memory import keep_what_is_freed
 from nn import Tensor
 
 
@@ -76,7 +75,6 @@ def held_out_bits(model: GPT, ids: np.ndarray) -> float:
 
 
 def step(model: GPT, adamw: nn.AdamW, ids: np.ndarray, starts: np.ndarray) -> Tensor:
-    keep_what_is_freed()  # faster: each step uses the memory of the last one again
     loss = next_token_loss(model, ids, starts)
     adamw.zero_grad()
     loss.backward()

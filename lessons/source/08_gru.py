@@ -622,6 +622,7 @@ for function in ("step_forward", "gates", "new_state"):
 # | `through_new_state` | Step 1, then the $\tanh$ of step 2 and the sigmoid of $z$ |
 # | `da_h`, and `drh = da_h @ W[2]` | $da$ and $ds_{:H}$, from step 2 |
 # | `through_reset` | Step 3, then the sigmoid of $r$ |
+# | `change` | $z \circ (\hat h - h)$, which the forward step has saved |
 # | `directly`, `via_rh` | $dh_{\text{kept}}$ and $dh_{\text{candidate}}$ |
 # | `via_z`, `via_r` | $(dv_z)_{:H}$ and $(dv_r)_{:H}$, from step 4 |
 # | `add_paths` | Step 5. It adds to `dh`, which already holds the gradient from outside |

@@ -38,10 +38,10 @@ from models.fabir import conv_attention
 from models.fabir.config import Config
 from models.fabir.model import Fabir
 from models.fabir.processing import ProcessingLayer
-from models.training.memory import keep_what_is_freed
 from models.training.step import take_step
 from nn.backend import coin_flips, to_host
 from nn.flat import FlatAdam
+from nn.memory import keep_what_is_freed
 from nn.tensor import grad
 
 # %% [markdown]
@@ -55,7 +55,7 @@ from nn.tensor import grad
 # - **Several cores.** For matrix products, NumPy calls a fast library named *BLAS*, which can use several cores. We
 #   tell it to use only one.
 # - **New memory.** The operating system must fill new memory with zeros, which is slow. On Linux, `keep_what_is_freed`
-#   lets our program use its old memory again. The training commands do the same.
+#   lets our program use its old memory again. The engine calls it in its first backward pass.
 # - **A clock with large steps.** Some clocks change only 64 times a second. So we repeat the work for 0.05 seconds, and
 #   divide.
 # - **Interruptions.** We measure three times, and keep the shortest time. An interruption can only make a time longer.
@@ -677,7 +677,8 @@ lessons.show(conv_attention._fold, optional=True)
 # After the scores, one fused op, `_attend`, computes the softmax, dropout and the weighted sum. It follows our rules.
 # It writes the exponentials into the array of the scores, and it sums with `total`. It divides the small result by
 # those sums, and not the large array of exponentials. It also works on only a few examples at a time, so that their
-# scores stay in the cache.
+# scores stay in the cache. `nn.attention` uses the same ideas when it has no mask: see `_in_blocks`, in
+# `nn/attention.py`. If the attention is causal, it takes 64 queries at a time, and never scores the keys after them.
 #
 # We compare the whole fused attention with the plain one, on a batch with padding. Then we use the profiler again.
 
@@ -841,7 +842,11 @@ print_times({"one thread": one_thread, "two threads": two_threads})
 # If your computer has two free cores, two threads can be almost twice as fast. If it has only one core, or if other
 # programs are using the cores, you may see no gain.
 #
-# The training commands use the function below for both models. It gives the same result as the simple training step in
+# Threads gain little if the arrays are small, as in the loop of a GRU. Then they spend their time waiting for their
+# turns. A *process* is a separate copy of a program, and two processes never wait for each other in this way. So on
+# Linux the training commands give each shard to a process, in `models/training/workers.py`. Other systems use threads.
+#
+# The commands use the function below for both models. It gives the same result as the simple training step in
 # `models/training/plain.py`. The listing is optional. If you read it, look for the factor $B_s / B$ and for the sum
 # over the shards.
 
@@ -849,9 +854,8 @@ print_times({"one thread": one_thread, "two threads": two_threads})
 lessons.show(take_step, optional=True)
 
 # %% [markdown]
-# The same formula also works across several computers. Each computer runs its own copy of the program, which is called
-# a *process*. Processes do not have a common memory, so they must send arrays to each other. *MPI* is the usual library
-# for that.
+# The same formula also works across several computers, with a process on each. They do not have a common memory, so
+# they must send arrays to each other. *MPI* is the usual library for that.
 #
 # In the listing, `group.shard` gives each process one shard of the batch. The process divides that shard again among
 # its threads. Then `group.add_up_gradients` gives the sum of all the gradients to every process. All the processes

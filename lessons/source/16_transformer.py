@@ -253,8 +253,8 @@ check_gelu(forgets_the_second_term)
 # function needs no $\tanh$, because $1 - \tanh^2 u = 4 \, \Phi \, (1 - \Phi)$.
 
 # %%
-lessons.show(nn.elementwise._gelu)
-lessons.show(nn.elementwise._through_gelu)
+lessons.show("nn.gelu:_gelu")
+lessons.show("nn.gelu:_through_gelu")
 assert np.allclose(nn.gelu(nn.Tensor([-1, 2])).data, [-0.158808, 1.954598])
 assert np.allclose(gelu_and_derivative(np.array([-1, 2]))[0], [-0.158808, 1.954598])
 

@@ -79,7 +79,7 @@ def make_job(
     steps = math.ceil(epochs * per_epoch)
 
     def batches(epoch: int) -> list[np.ndarray]:
-        # Each batch is sorted by length, so that threads which share it get about the same number of words.
+        # Each batch is sorted by length, so that each thread which shares it gets similar lengths.
         drawn = [usable[batch] for batch in shuffled(len(usable), batch_size, seed, epoch)]
         return [batch[np.argsort(inputs.lengths[batch], kind="stable")] for batch in drawn]
 
@@ -106,6 +106,8 @@ def make_job(
         steps=steps,
         check_every=per_epoch,
         smallest_share=32,
+        work=lambda batch: inputs.lengths[batch] + 0.5,  # about its number of words, and never 0
+        is_stateless=type(model) is AttentionTeam,  # a subclass may keep anything from step to step
         before_step=anneal_dropout,
     )
 

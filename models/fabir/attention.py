@@ -2,9 +2,9 @@
 
 import nn
 from models.fabir import conv_attention
-from models.fabir.config import HEADS, Config, affine
+from models.fabir.config import HEADS, Config, affine, glorot_normal
 from models.fabir.conv_attention import Masks
-from nn import Tensor, init
+from nn import Tensor
 
 
 class Attention(nn.Module):
@@ -26,7 +26,7 @@ class Attention(nn.Module):
         self.output = nn.Linear(d, d)
         height, taps = config.kernel
         shape, fan = (HEADS, HEADS, height, taps), HEADS * height * taps
-        self.K = init.glorot_normal(shape, fan, fan) if config.conv_attention else None
+        self.K = glorot_normal(shape, fan, fan) if config.conv_attention else None
         if config.identity_start and self.K is not None:  # C ≈ S
             self.K.data *= 0.1
             identity = nn.xp.eye(HEADS, dtype=self.K.dtype)

@@ -6,7 +6,7 @@ import numpy as np
 
 import nn
 from nn import Tensor, backend
-from nn.graph import Grads
+from nn.backend import Grads
 
 _BLOCK = 4  # keys in one product with the band
 

@@ -1,9 +1,11 @@
 """FABIR's hyperparameters, and the initialisation of its layers."""
 
+import math
 from dataclasses import dataclass
 
 import nn
 from nn import init
+from nn.backend import host_rng
 
 # The processing layers' width. The embedding and the reduction layer are twice as wide.
 WIDTH = 100
@@ -28,6 +30,15 @@ class Config:
         return nn.Dropout(self.dropout * published_rate)
 
 
+def glorot_normal(shape: tuple[int, ...], fan_in: int, fan_out: int) -> nn.Tensor:
+    """Variance 2 / (fan_in + fan_out), from a normal distribution cut off at 2σ."""
+    values = host_rng().standard_normal(shape)
+    while (outside := abs(values) > 2).any():
+        values[outside] = host_rng().standard_normal(outside.sum())
+    # After the cut, the standard deviation of the values is 0.8796.
+    return init.parameter(values * math.sqrt(2 / (fan_in + fan_out)) / 0.8796)
+
+
 def affine(inputs: int, outputs: int, fan_out: int | None = None) -> nn.Linear:
     """Aff(x) = W x + b, with Glorot normal initialisation.
 
@@ -35,7 +46,7 @@ def affine(inputs: int, outputs: int, fan_out: int | None = None) -> nn.Linear:
     `fan_out`, sets the initial variance.
     """
     layer = nn.Linear(inputs, outputs)
-    layer.weight = init.glorot_normal((outputs, inputs), inputs, fan_out or outputs)
+    layer.weight = glorot_normal((outputs, inputs), inputs, fan_out or outputs)
     return layer
 
 

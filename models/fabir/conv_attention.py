@@ -22,9 +22,8 @@ import math
 import nn
 from models.fabir.banded import banded_scores
 from nn import Tensor, backend, xp
-from nn.backend import Array, chunks, current_device, surely_all, total
+from nn.backend import Array, Grads, chunks, current_device, total
 from nn.dropout import dropout_mask
-from nn.graph import Grads
 
 Masks = tuple[Array, Array]  # of the queries and of the keys, on the host or the device
 BANDED = range(32, 1000)  # for these numbers of keys, a CPU uses banded_scores
@@ -85,7 +84,7 @@ def fused(
     elif K.shape[2] > 1:
         C = _dot_products(*_fold_each_row(q, k, K, masks))
     elif b in BANDED and current_device() == "cpu":
-        k = k if surely_all(masks[1]) else k * masks[1][:, :, None, None]
+        k = k if _surely_all(masks[1]) else k * masks[1][:, :, None, None]
         C = banded_scores(q, k, K / math.sqrt(d_h))
     else:
         C = _dot_products(q.reshape(batch, 1, a, H * d_h), _fold(k, K, masks[1]))
@@ -179,7 +178,7 @@ def _attend(
     y, saved = xp.empty((batch, a, H, v.shape[3]), C.dtype), []
     for c in chunks(batch, H * a * b * C.dtype.itemsize):
         E = scores[c]
-        if not surely_all(along[c]):
+        if not _surely_all(along[c]):
             _lower_padding(E, along[c], number(_PADDING))
         largest = E.max(axis, keepdims=True)
         keep, scale = dropout_mask(E.shape, dropout) if dropout else (None, 1)
@@ -188,7 +187,8 @@ def _attend(
         factor = _factor(sums, largest, across[c], number(scale))  # A = kept ∘ factor
         of_v, of_y = (factor, 1) if by_columns else (1, factor.swapaxes(2, 3))
         V = v.data[c].swapaxes(1, 2) * of_v  # (batch, H, b, width)
-        xp.multiply(kept.swapaxes(2, 3) @ V, of_y, out=y[c].swapaxes(1, 2))
+        Y_T = V.swapaxes(2, 3) @ kept  # BLAS is faster if the long axis is last
+        xp.multiply(Y_T.swapaxes(2, 3), of_y, out=y[c].swapaxes(1, 2))
         saved.append((c, E, kept, sums, V, of_v, of_y))
 
     def backward(dy: Array) -> Grads:
@@ -204,6 +204,11 @@ def _attend(
         return scores, dv  # dC has replaced E
 
     return nn.record(y, (C, v), backward)
+
+
+def _surely_all(mask: Array) -> bool:
+    """mask.all(), to skip work on a CPU. For a GPU it is False, and does not wait."""
+    return current_device() == "cpu" and bool(mask.all())
 
 
 @backend.fused

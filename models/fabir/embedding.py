@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 import nn
-from models.fabir.config import WIDTH, Config, affine
-from nn import Tensor, init
+from models.fabir.config import WIDTH, Config, affine, glorot_normal
+from nn import Tensor
 
 
 class Spellings(NamedTuple):
@@ -36,7 +36,7 @@ class Embedding(nn.Module):
         # standard deviation like GloVe's.
         self.words = nn.Embedding(words, width, sparse=not glove_width, std=0.3)
         if glove_width:
-            self.words.weight = init.glorot_normal((words, width), words, width)
+            self.words.weight = glorot_normal((words, width), words, width)
         self.word_map = affine(width, WIDTH)
         self.characters = nn.Embedding(characters, 8)
         self.character_dropout = config.drop(0.25)

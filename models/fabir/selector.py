@@ -1,8 +1,8 @@
 """The answer selector: two convolutions say where the answer starts and ends."""
 
 import nn
-from models.fabir.config import WIDTH, Config
-from nn import Tensor, init, xp
+from models.fabir.config import WIDTH, Config, glorot_normal
+from nn import Tensor, xp
 from nn.backend import Array
 
 
@@ -24,5 +24,5 @@ class Selector(nn.Module):
 
 def _convolution(inputs: int, outputs: int) -> nn.Conv2d:
     layer = nn.Conv2d(inputs, outputs, (1, 9), padding=(0, 4))
-    layer.weight = init.glorot_normal(layer.weight.shape, 9 * inputs, 9 * outputs)
+    layer.weight = glorot_normal(layer.weight.shape, 9 * inputs, 9 * outputs)
     return layer

@@ -19,7 +19,7 @@ from models.training.plain import Check, Job
 from models.training.progress import say
 from models.training.run import BEST, LATEST, METRICS, Run, reading
 from models.training.state import State, to_bytes
-from models.training.step import take_step
+from models.training.step import take_step, workers_for
 from nn import backend
 
 READ_EVERY = 10  # steps from one reading of the loss to the next; each makes the host wait for a GPU
@@ -61,9 +61,10 @@ def _steps(job: Job, run: Run, state: State, last: int, signals: list[int], grou
     unread: list[Any] = []
     saved_at = time.monotonic()
     job.model.train()
-    with tqdm(initial=state.step, total=last, unit="step", mininterval=2, smoothing=0.05) as bar:
+    bar = tqdm(initial=state.step, total=last, unit="step", mininterval=2, smoothing=0.05)
+    with bar, workers_for(job) as workers:
         for step, (epochs, batch) in zip(range(state.step, last), islice(plain.all_batches(job), state.step, None)):
-            unread.append(take_step(job, batch, step, state.checks, group))
+            unread.append(take_step(job, batch, step, state.checks, group, workers))
             bar.update()
             done = step + 1
             if backend.current_device() == "cpu":  # where it costs no wait, and can still tell the cause

@@ -38,6 +38,11 @@ class Job:
     clip: float | None = None  # the largest norm of the gradient
     # If threads share a batch, each gets at least this many examples.
     smallest_share: int = 8
+    # The work that each example of a batch takes, in any unit, to share it fairly.
+    work: Callable[[np.ndarray], np.ndarray] = lambda batch: np.ones(len(batch))
+    # True if the loss changes nothing, and reads nothing that changes but the weights
+    # and what `before_step` sets. Then another process can compute it.
+    is_stateless: bool = False
     # For other schedules, such as that of the dropout rate.
     before_step: Callable[[int], None] = lambda step: None
     after_step: Callable[[], None] = lambda: None

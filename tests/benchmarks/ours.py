@@ -1,11 +1,13 @@
 """Our side of a benchmark. peers.py has the same four functions for PyTorch."""
 
 import tracemalloc
+from unittest.mock import patch
 
 import numpy as np
 
 import nn
 from models.training import threads
+from models.training.workers import Workers
 from nn import backend
 
 
@@ -33,7 +35,8 @@ def peak_bytes(work):
         return pool.total_bytes()  # the pool gives nothing back, so this is a little above the peak
     tracemalloc.start()
     try:
-        work()
+        with patch.object(Workers, "prepare"):  # on threads, since tracemalloc cannot see another process
+            work()
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

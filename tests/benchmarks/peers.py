@@ -8,7 +8,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from models.training.memory import keep_what_is_freed
+from nn.memory import keep_what_is_freed
 from tests.benchmarks import workloads
 from tests.benchmarks.workloads import RATE
 from tests.twins.ateam import TeamPeer
@@ -32,6 +32,7 @@ def use(device, most_threads):
     if device == "cuda" and not torch.cuda.is_available():
         return None
     _device = device
+    keep_what_is_freed()
     if most_threads:
         torch.set_num_threads(most_threads)
     torch.backends.cudnn.allow_tf32 = False  # float32 on both sides
@@ -76,7 +77,6 @@ def peak_bytes(work):
 
 
 def team(workload):
-    keep_what_is_freed()
     twin = TeamPeer(workload.model().state_dict(), workload.DROPOUT, device=_device)
     batches, answers = cycle([twin.prepare(batch) for batch in workload.inputs[0]]), twin.tensor(workload.inputs[1])
     dense = [x for name, x in twin.weights.items() if name != "L.weight"]
@@ -94,7 +94,6 @@ def team(workload):
 
 def fabir(workload, **form):
     """Beside GloVe, the word table has only 52 rows, so its gradient is dense on both sides."""
-    keep_what_is_freed()
     twin = FabirTwin(workload.model().state_dict(), dropout=True, device=_device, **form)
     batch = twin.prepare(workload.inputs.batch)
     starts, ends = twin.tensor(workload.inputs.starts), twin.tensor(workload.inputs.ends)
@@ -111,7 +110,6 @@ def fabir(workload, **form):
 
 
 def gpt(workload):
-    keep_what_is_freed()
     twin = GptTwin(workload.model().state_dict(), workload.heads, _device)
     (ids, starts), weights = workload.inputs, list(twin.weights.values())
     optimizer = torch.optim.AdamW(weights, RATE, (0.9, 0.99), weight_decay=0.1, fused=True)

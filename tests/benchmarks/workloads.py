@@ -23,15 +23,15 @@ from models.fabir import recipe as fabir_recipe
 from models.fabir.config import Config
 from models.fabir.inputs import Glove, Inputs, Lexicon, Tokens
 from models.fabir.spans import span_loss
-from models.training.step import take_step
+from models.training.step import take_step, workers_for
 
 RATE = 1e-6  # as much work as any other, but the few batches are not learnt by heart, which would breed subnormals
 
 
 def _stepper(job, batches):
     """The training loop's own step, on each of the batches in turn."""
-    steps = count()
-    return lambda: take_step(job, batches[(step := next(steps)) % len(batches)], step, [])
+    steps, workers = count(), workers_for(job)
+    return lambda: take_step(job, batches[(step := next(steps)) % len(batches)], step, [], workers=workers)
 
 
 def _cut_once(cut):

@@ -508,13 +508,13 @@ def matrix():
 @pytest.mark.parametrize(
     ("call", "error", "ours"),
     [
-        (lambda x: x.sum(dim=0), TypeError, "axis="),
-        (lambda x: x.mean(0, keepdim=True), TypeError, "keepdims="),
-        (lambda x: x.argmax(dim=0), TypeError, "axis="),
-        (lambda x: x.flatten(start_dim=1), TypeError, "start="),
-        (lambda x: nn.softmax(x, dim=0), TypeError, "axis="),
-        (lambda x: nn.stack([x], dim=0), TypeError, "axis="),
-        (lambda x: x.backward(retain_graph=True), TypeError, "sum of the losses"),
+        (lambda x: x.sum(dim=0), TypeError, "`dim=`: it takes .*axis"),
+        (lambda x: x.mean(0, keepdim=True), TypeError, "takes axis, keepdims"),
+        (lambda x: x.argmax(dim=0), TypeError, "`dim=`: it takes .*axis"),
+        (lambda x: x.flatten(start_dim=1), TypeError, "takes start"),
+        (lambda x: nn.softmax(x, dim=0), TypeError, "`dim=`: it takes .*axis"),
+        (lambda x: nn.stack([x], dim=0), TypeError, "`dim=`: it takes .*axis"),
+        (lambda x: x.backward(retain_graph=True), TypeError, "takes upstream"),
         (lambda x: x.view(4), AttributeError, "t.reshape"),
         (lambda x: x.exp(), AttributeError, r"nn.exp\(t\)"),
         (lambda x: x.to("cuda"), AttributeError, "nn.use"),
@@ -546,18 +546,24 @@ def test_a_spelling_that_we_do_not_take_gets_one_line_with_ours(call, error, our
 @pytest.mark.parametrize(
     ("owner", "table"),
     [
-        (matrix(), checks.TENSOR),
-        (nn, checks.NN),
+        (matrix(), checks.TENSOR_AND_NN),
+        (nn, checks.TENSOR_AND_NN),
         (nn.ReLU(), checks.MODULE),
         (nn.Adam([matrix()]), checks.OPTIMISER),
     ],
 )
-def test_the_table_has_no_name_that_exists_and_other_names_get_the_usual_error(owner, table):
-    for name in " ".join(table).split():
+def test_a_name_in_the_table_is_explained_unless_it_exists(owner, table):
+    for name in set(" ".join(table).split()) - set(dir(owner)):
         with pytest.raises(AttributeError, match=f"has no `{name}`: use "):
             getattr(owner, name)
-    with pytest.raises(AttributeError, match="has no attribute 'banana'"):
-        _ = owner.banana
+
+
+def test_other_names_get_the_manual_or_the_usual_error():
+    for owner in matrix(), nn:
+        with pytest.raises(AttributeError, match="has no `gather`: see From PyTorch in docs/nn.md"):
+            _ = owner.gather
+    with pytest.raises(AttributeError, match="'ReLU' object has no attribute 'banana'"):
+        _ = nn.ReLU().banana
 
 
 def test_a_module_may_use_those_names_itself():

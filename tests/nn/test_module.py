@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import nn
+from models.fabir.config import glorot_normal
 from nn import init
 from nn.backend import seeded
 from nn.testing import assert_close
@@ -92,7 +93,7 @@ def test_a_layer_trains_all_its_weights_even_on_an_empty_batch(make, x, shape, w
     ("make", "deviation"),
     [
         (lambda: init.glorot_uniform((300, 100), 100, 300), 0.005**0.5),
-        (lambda: init.glorot_normal((300, 100), 100, 300), 0.005**0.5),
+        (lambda: glorot_normal((300, 100), 100, 300), 0.005**0.5),
         (lambda: nn.Embedding(300, 100, std=0.1).weight, 0.1),
     ],
 )

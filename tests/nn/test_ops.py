@@ -29,18 +29,20 @@ def test_op_agrees_with_pytorch(name):
     check_against_peer(OPS[name], pytest.importorskip("torch"))
 
 
-def test_attention_in_blocks_equals_the_plain_form(monkeypatch):
+@pytest.mark.parametrize("is_causal", [True, False])
+def test_attention_in_blocks_equals_the_plain_form(is_causal, monkeypatch):
     module = sys.modules["nn.attention"]
-    monkeypatch.setattr(module, "_BLOCK", 3)
     monkeypatch.setattr(module, "chunks", lambda count, _: [slice(i, i + 2) for i in range(0, count, 2)])
 
     @st.composite
     def cases(draw):
-        batch, (D, D_v), keys = draw(shapes(1, 2)), draw(shapes(2, 2)), draw(st.integers(1, 8))
-        return Case((*batch, keys, D), (*batch, keys, D), (*batch, keys, D_v))
+        batch, (D, D_v), lengths = draw(shapes(1, 2)), draw(shapes(2, 2)), st.sampled_from([5, 1, 64, 65, 260])
+        queries = draw(lengths)
+        keys = queries if is_causal else draw(lengths)
+        return Case((*batch, queries, D), (*batch, keys, D), (*batch, keys, D_v), is_causal=is_causal)
 
-    def plain(*qkv):
-        return nn.attention(*map(nn.Tensor, qkv), mask=True, is_causal=True).numpy()
+    def plain(*qkv, is_causal):
+        return nn.attention(*map(nn.Tensor, qkv), mask=True, is_causal=is_causal).numpy()
 
     check(Op(module._in_blocks, plain, cases()))
 
@@ -78,7 +80,7 @@ SLIPS = {
     "attention forgets the scale in dQ": ("attention", "dS @ K * scale", "dS @ K", "gradient of input 0"),
     "attention scales by v's width": ("attention", "sqrt(q.shape[-1])", "sqrt(v.shape[-1])", "value"),
     "attention drops the mask": ("attention", "-1, mask)", "-1, None)", "value"),
-    "conv2d doubles dW": ("conv2d", "dW += X", "dW[:] = 2 * X", "gradient of input 1"),
+    "conv2d doubles dW": ("conv2d", "dW += _as_rows", "dW[:] = 2 * _as_rows", "gradient of input 1"),
     "conv2d mixes up its strides": (
         "conv2d",
         "windows(padded, kernel, s, d)",

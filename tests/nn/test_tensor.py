@@ -255,7 +255,7 @@ MISTAKES = [
     (lambda: nn.attention(ones(2, 3), ones(2, 4), ones(2, 4)), ValueError, "one width"),
     (lambda: nn.attention(ones(2, 3), ones(2, 3), ones(1, 3)), ValueError, "one length"),
     (lambda: nn.conv2d(ones(1, 4, 4, 3), ones(2, 3, 1, 1)), ValueError, "N, C, H, W"),
-    (lambda: nn.conv2d(ones(1, 1, 4, 4), ones(1, 1, 3, 3), dilation=2), ValueError, "spans 5"),
+    (lambda: nn.conv2d(ones(1, 1, 4, 4), ones(1, 1, 3, 3), dilation=2), ValueError, r"spans \[5 5\]"),
     (lambda: nn.conv2d(ones(1, 1, 4, 4), ones(1, 1, 3, 3), stride=0), ValueError, "stride"),
     (lambda: nn.conv2d(ones(1, 1, 4, 4), ones(1, 1, 3, 3), padding=(1, 1, 1)), ValueError, "number or a pair"),
     (lambda: nn.dropout(ones(2), 1.5, training=False), ValueError, "between 0 and 1"),

@@ -17,13 +17,13 @@ from models.trained.reader import Reader
 from models.trained.reader_scores import texts, unseen
 from models.trained.reader_settings import Settings
 from models.trained.settings import DOWNLOAD, path_or_none
-from models.training import memory
 from models.training.run import Run
 from models.workshop.commands import Result
 from models.workshop.fabir import report
 from models.workshop.fabir.plots import draw_reading
 from models.workshop.messages import say
 from models.workshop.plots import check_picture_path
+from nn import memory
 
 
 def ask(arguments: argparse.Namespace) -> Result:
