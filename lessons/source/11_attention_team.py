@@ -784,8 +784,9 @@ draw.show(
 #
 # We had only 5,000 photographs for training. With so few, the paper's method, in which the image is the first word,
 # helped to name objects, but lowered the score on all the questions together. So this team uses another method. All the
-# weights of the team above stay as they are. The image's features are added to $o$ in stage 3, through a gate
-# (lesson 8) that is computed from the question.
+# weights of the team above stay as they are. For each answer, it stores the mean features of the training images with
+# that answer. An image raises the scores of the answers whose mean is near to its own features. A gate (lesson 8),
+# computed from the question, says how much.
 #
 # This team can name common animals, sports, rooms and vehicles. It cannot count, and it mostly guesses colours and the
 # answers "yes" and "no". To try it, write the name of your file in place of `None`.

@@ -136,6 +136,8 @@ class Team(Trained):
         for name in weights:
             if name.endswith("L.weight"):  # row 0 is the unknown word
                 weights[name] = extend_rows(earlier[name], len(lexicon.words) + 1, like=0)
+            elif name == "picture_means" and name in earlier:  # a new answer has no pictures yet
+                weights[name] = earlier[name][known] * (known >= 0)[:, None]
             elif name.startswith("output.") and not settings.freeze:
                 weights[name] = recipe.rename_answers(earlier[name], given, wanted, known)
         self._load_into(model, weights)

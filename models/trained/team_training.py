@@ -13,6 +13,7 @@ from data.table import Table
 from models.ateam import recipe
 from models.ateam.inputs import Inputs, Lexicon
 from models.ateam.scores import Exam, evaluate
+from models.extras.gate import GatedPicture
 from models.extras.pretrained import PretrainedUnits
 from models.trained import own_team
 from models.trained.base import Session
@@ -56,6 +57,8 @@ def train(
         inputs = Inputs(questions, lexicon, features)
         if not resumed:
             _set_first_weights(team, inputs, parents)
+    if isinstance(team.model, GatedPicture) and (inputs.image_rows >= 0).any() and not resumed:
+        team.model.remember(inputs, team.lexicon)
     team.seen = replace(seen, splits=splits)
     if settings.old_rules:  # It gets a full record now, unless it started from another run.
         team.seen = replace(team.seen, is_complete=not migration.has_ancestors(asdict(settings)))

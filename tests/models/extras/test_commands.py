@@ -87,9 +87,24 @@ def test_under_a_gate_a_frozen_team_learns_only_to_see_and_keeps_its_answers(tmp
     parent, team = ateam.load(), ateam.load(tmp_path / "whole")
     before, after = parent.model.state_dict(), team.model.state_dict()
     changed = {name for name in after if not np.array_equal(after[name], before.get(name, 0 * after[name]))}
-    assert changed == {"W_I.weight", "W_g.weight", "W_g.bias"} and team.lexicon.answers == parent.lexicon.answers
+    assert changed == {"picture_axes", "picture_means", "W_g.weight", "W_g.bias"}
+    assert team.lexicon.answers == parent.lexicon.answers
     assert team.ask("a fine film") == parent.ask("a fine film")
     assert "none of them" in refusal(*line, tmp_path / "other", *data("u.csv", ["qq", "zz"]))
+
+
+@pytest.mark.parametrize("start", [[], ["--from", "pretrained"], ["--from", "pretrained", "--freeze"]])
+def test_a_gate_tells_new_pictures_apart_also_after_fine_tuning_on_text(start, tmp_path, no_pictures):
+    labels, rng = ["cat", "dog"] * 30, np.random.default_rng(0)
+    vectors = np.tile(rng.standard_normal((2, 2048)), (30, 1)) + rng.standard_normal((60, 2048))
+    features.save(tmp_path / "f", features.Features([*map(str, range(60))], vectors, "some"))
+    rows = "".join(f"what animal is this,{label},{i}\n" for i, label in enumerate(labels))
+    (tmp_path / "t.csv").write_text(f"question,answer,image\n{rows}")
+    data = ["--csv", tmp_path / "t.csv", "--features", tmp_path / "f"]
+    trained = result("ateam", "train", *start, "--extra", "gate", "--epochs", 1, *data, "--out", tmp_path / "run")
+    assert trained["accuracy"] == {"t": 100}
+    ateam.load(tmp_path / "run").fit(["it barks", "it purrs"], ["dog", "cat"], epochs=1).save(tmp_path / "tuned")
+    assert result("ateam", "eval", tmp_path / "tuned", *data)["accuracy"] == {"t": 100}
 
 
 def test_earlier_runs_that_do_not_fit_are_refused(few, tmp_path):

@@ -4,7 +4,10 @@ import numpy as np
 import pytest
 
 import nn
+from data.examples import Question
+from data.features import Features
 from data.synthetic.shapes import SIDE
+from models.ateam.inputs import Inputs, Lexicon
 from models.ateam.model import AttentionTeam, Batch
 from models.extras.teams import TEAMS
 from models.trained.team_settings import EXTRAS
@@ -57,10 +60,25 @@ def test_the_gate_adds_the_picture_to_the_output_of_a_team_that_sees_none():
     blind.load_state_dict({name: w[name] for name in blind.state_dict()})
     blind.W.register_forward_hook(lambda _, inputs, __: seen.append(inputs[0].numpy()))
     logits = blind(batch())[0].numpy()
-    gate = 1 / (1 + np.exp(-seen[0] @ w["W_g.weight"].T - w["W_g.bias"] + 2))
-    images = 0.2 * IMAGES / np.sqrt((IMAGES**2).mean(1, keepdims=True) + 4e-11)
-    added = (gate * (images @ w["W_I.weight"].T)) @ w["output.weight"].T
+    gate = 1 / (1 + np.exp(-seen[0] @ w["W_g.weight"].T - w["W_g.bias"] - 1))
+    z, added = IMAGES @ w["picture_axes"].T, np.zeros_like(logits)
+    for i in np.flatnonzero(IMAGES.any(1)):
+        distances = np.linalg.norm(z[i] / np.linalg.norm(z[i]) - w["picture_means"], axis=1)
+        added[i] = 28 * gate[i] * (1 - distances**2) / 2
     np.testing.assert_allclose(gated(batch())[0].numpy(), logits + added, rtol=1e-9)
+
+
+def test_a_picture_counts_once_for_each_answer_and_each_word_of_its_questions():
+    asked = [("a cat ?", "yes", "0"), ("is it a cat", "yes", "0"), ("what", "cat", "1"), ("what", "dog", "2")]
+    questions = [*(Question(text, answer, "", name) for text, answer, name in asked), Question("cat", "dog", "")]
+    pictures = Features(["0", "1", "2"], np.float32(_rng.standard_normal((3, 2048))), "some")
+    lexicon = Lexicon.learn(questions, pictures)
+    inputs, model = Inputs(questions, lexicon, pictures), TEAMS["gate"](WORDS, 3, D, H, N, image_width=2048)
+    model.remember(inputs, lexicon)
+    z = model.components(inputs.batch(np.array([0, 2, 3]))).numpy()
+    means = {"yes": z[0] / 5, "cat": (z[0] + z[1]) / 6, "dog": z[2] / 5}
+    np.testing.assert_allclose(np.linalg.norm(z, axis=1), 1, atol=1e-5)
+    np.testing.assert_allclose(model.picture_means.numpy(), [means[c] for c in lexicon.answers], atol=1e-6)
 
 
 @pytest.mark.parametrize("extra", HARD)
