@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -16,7 +17,7 @@ class Vocabulary:
 
     def __init__(self, words: Sequence[str], first: int = 1) -> None:
         self.unknown = first - 1
-        self._ids = {word: first + i for i, word in enumerate(words)}
+        self._ids = _numbered(tuple(words), first)
         self._size = first + len(words)
 
     def __len__(self) -> int:
@@ -24,3 +25,9 @@ class Vocabulary:
 
     def ids(self, words: Iterable[str]) -> np.ndarray:
         return np.array([self._ids.get(word, self.unknown) for word in words], np.int64)
+
+
+@lru_cache(maxsize=8)
+def _numbered(words: tuple[str, ...], first: int) -> dict[str, int]:
+    """It is remembered, since building it takes longer than answering one question."""
+    return {word: first + i for i, word in enumerate(words)}

@@ -4,7 +4,7 @@ import html
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import product
+from itertools import compress, product
 from pathlib import Path
 from typing import Any, Self
 
@@ -72,8 +72,8 @@ class Team(Trained):
         features = self._see(expand_home(image), weights and expand_home(weights)) if image else None
         question = Question(text, "", "", features.names[0] if features else None)
         [answer], [probability], [attention] = self.predict(Inputs([question], self.lexicon, features))
-        known = set(self.lexicon.words)
-        unknown = [word for word in dict.fromkeys(words(text)) if word not in known]
+        asked = list(dict.fromkeys(words(text)))
+        unknown = list(compress(asked, Vocabulary(self.lexicon.words).ids(asked) == 0))
         return Answer(self.lexicon.answers[answer], probability.item(), attention.tolist(), unknown)
 
     def fit(

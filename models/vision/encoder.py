@@ -4,6 +4,7 @@ import hashlib
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ from data.pictures import Picture
 from models.vision.inception import inception_v3
 from models.vision.layers import Convolutions
 from models.vision.resnet import resnet50
-from nn.backend import Array, to_device, to_host
+from nn.backend import Array, current_device, to_device, to_host
 
 
 @dataclass(frozen=True)
@@ -72,13 +73,19 @@ def encode_picture(path: str | Path, encoder: str, weights: str | Path | None = 
     if name not in NETWORKS:
         raise InputError(f"cannot encode {path} with {encoder!r}: the known encoders are {' and '.join(NETWORKS)}")
     picture = Picture(Path(path).name, Path(path)).open()
+    return _encoder(name, weights, encoder, current_device())(picture)
+
+
+@lru_cache(maxsize=1)
+def _encoder(name: str, weights: str | Path | None, encoder: str, device: str) -> Encoder:
+    """It is remembered, since loading it takes longer than encoding a picture."""
     encode = Encoder(name, weights)
     if encode.identity != encoder:
         raise InputError(
             f"{encode.weights}: these weights are {encode.identity}, but the run was trained on {encoder};"
             " give --weights the file that made its features"
         )
-    return encode(picture)
+    return encode
 
 
 def _download(repository: str) -> Path:

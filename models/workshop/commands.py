@@ -19,7 +19,7 @@ from models.training import mpi
 from models.training.group import ALONE
 from models.workshop.messages import OneLineParser, explain, say, show, surviving_closed_output
 from models.workshop.settings import absolute, not_empty, number, user_path
-from nn import backend
+from nn import backend, memory
 
 
 class Result(NamedTuple):
@@ -97,6 +97,7 @@ def _run(arguments: argparse.Namespace) -> int:
         if trains:
             arguments.group, gpu_index = mpi.join()
         _use_device(arguments.device, gpu_index)
+        memory.keep_what_is_freed()
         result = arguments.action(arguments)
     except KeyboardInterrupt as stop:
         say(f"stopped: {stop}" if stop.args else "stopped")

@@ -4,7 +4,8 @@ A time is the median over the rounds, each a block of steps. Memory is the most 
 optimiser and step. "Of sgemm" is the arithmetic of the equations each second, as a share of the best rate that
 either library reached on one large matrix product.
 
-`readers` times FABIR, its ablations and BiDAF. `growth` times ten times the work. `launches` counts what a step asks
+`readers` times FABIR, its ablations and BiDAF. `growth` times ten times the work. `features` times each command,
+and downloads Inception-v3, ResNet-50 and distilgpt2. `launches` counts what a step asks
 of a GPU, under tests/cuda-on-cpu/run. `gpu` needs a GPU: it tests and times the GPU path.
 """
 
@@ -17,7 +18,7 @@ import sys
 from pathlib import Path
 
 import nn
-from tests.benchmarks import gpu, launches
+from tests.benchmarks import features, gpu, launches
 from tests.benchmarks.speed import WORKLOADS, compare, growth, readers
 
 OURS_ALONE = {"readers": readers, "growth": growth}
@@ -31,7 +32,7 @@ def count(text):
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
-    names = [*WORKLOADS, *OURS_ALONE, "launches", "gpu"]
+    names = [*WORKLOADS, *OURS_ALONE, "features", "launches", "gpu"]
     parser.add_argument("name", nargs="?", choices=names, help=f"default: {', '.join(WORKLOADS)}")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument("--device", choices=["auto", "cpu", "cuda"], default="cpu", help="default: cpu")
@@ -67,6 +68,8 @@ def run_on_a_device(arguments, say):
     options = device, arguments.rounds, say, arguments.threads
     if arguments.name == "gpu":
         result = gpu.report(modules, arguments.rounds, arguments.out, say)
+    elif arguments.name == "features":
+        result = features.report(say)
     elif arguments.name in OURS_ALONE:
         result = OURS_ALONE[arguments.name](*options)
     elif arguments.name:

@@ -23,7 +23,6 @@ from models.workshop.fabir import report
 from models.workshop.fabir.plots import draw_reading
 from models.workshop.messages import say
 from models.workshop.plots import check_picture_path
-from nn import memory
 
 
 def ask(arguments: argparse.Namespace) -> Result:
@@ -53,7 +52,6 @@ def command(arguments: argparse.Namespace) -> Result:
     readings = squad.load(path_or_none(path) or squad.download_dev()) if path else built_in.generate()[1]
     pieces = best_pieces(readings, str(path))
     reader = reader or _open(arguments, pieces)
-    memory.keep_what_is_freed()
     answers = reader.answer(pieces, progress=True)
     if arguments.predictions:
         write_output(arguments.predictions, json.dumps(texts(answers)).encode())
