@@ -187,8 +187,7 @@ def _attend(
         factor = _factor(sums, largest, across[c], number(scale))  # A = kept ∘ factor
         of_v, of_y = (factor, 1) if by_columns else (1, factor.swapaxes(2, 3))
         V = v.data[c].swapaxes(1, 2) * of_v  # (batch, H, b, width)
-        Y_T = V.swapaxes(2, 3) @ kept  # BLAS is faster if the long axis is last
-        xp.multiply(Y_T.swapaxes(2, 3), of_y, out=y[c].swapaxes(1, 2))
+        xp.multiply(kept.swapaxes(2, 3) @ V, of_y, out=y[c].swapaxes(1, 2))
         saved.append((c, E, kept, sums, V, of_v, of_y))
 
     def backward(dy: Array) -> Grads:
