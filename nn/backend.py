@@ -21,7 +21,7 @@ Grads: TypeAlias = Sequence[Array | None]
 Axis: TypeAlias = int | tuple[int, ...] | None
 
 _CACHE_BYTES = 1 << 21  # about one core's share of the cache
-_LONG_SUM = 1 << 13  # terms. A longer sum in float32 could lose its fourth digit
+LONG_SUM = 1 << 13  # terms. A longer sum in float32 could lose its fourth digit
 _library: ModuleType = np
 
 
@@ -129,7 +129,7 @@ def total(x: Array, axis: Axis) -> Array:
     if _library is not np:
         return x.sum(axis, keepdims=True)
     # NumPy may add one term at a time, and in float32 2²⁴ + 1 = 2²⁴.
-    if x.size > _LONG_SUM and count_along(x.shape, axis) > _LONG_SUM:
+    if x.size > LONG_SUM and count_along(x.shape, axis) > LONG_SUM:
         return x.sum(axis, np.float64, keepdims=True).astype(x.dtype)
     # On short rows or columns, a product with ones is five times as fast.
     if x.ndim > 1 and axis in (-1, -2, x.ndim - 1, x.ndim - 2):

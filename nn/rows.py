@@ -6,12 +6,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from nn.backend import Array, current_device, to_host, xp
+from nn.backend import LONG_SUM, Array, current_device, to_host, xp
 
 
 def sum_rows(ids: Array, rows: Array, count: int) -> Array:
     """total[i] = the sum of every rows[k] with ids[k] = i"""
-    if len(ids) > 2**16 and rows.dtype == np.float32:  # long sums would lose digits
+    if len(ids) > LONG_SUM and rows.dtype == np.float32:
         return sum_rows(ids, rows.astype(np.float64), count).astype(np.float32)
     width = rows.shape[1]
     total = xp.zeros((count, width), rows.dtype)

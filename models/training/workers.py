@@ -4,6 +4,7 @@ Threads must take turns with Python's lock between any two NumPy calls. In a rec
 that costs as much as a second core gains. Processes have a lock each. Only Linux can copy a process safely.
 """
 
+import gc
 import mmap
 import os
 import signal
@@ -62,6 +63,7 @@ class Workers(ExitStack):
 
     def _serve(self, pipe: Connection, gradients: list[np.ndarray]) -> NoReturn:
         try:
+            gc.freeze()  # a collection would write to all the parent's objects, and so copy their memory
             for parents_end, _ in self.links:  # or the pipes would stay open when the parent ends
                 parents_end.close()
             for p, shared in zip(self.parameters, self.weights):
