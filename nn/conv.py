@@ -49,8 +49,8 @@ def conv2d(
     W = weight.data.transpose(0, 2, 3, 1).reshape(filters, -1).T  # (u·v·c, o)
     Y = xp.empty((*X.shape[:3], filters), xp.result_type(X, W))  # (n, i, j, o)
     # A piece is some pictures, or some rows of one. It has up to 8,000 windows, and
-    # about 500 if they are large.
-    out_h, row = X.shape[1], 2 * X.shape[2] * min(max(len(W), 32), 512) * W.itemsize
+    # about 1,000 if they are large.
+    out_h, row = X.shape[1], X.shape[2] * min(max(len(W), 64), 512) * W.itemsize
     pieces = [(n, i) for n in chunks(N, out_h * row) for i in chunks(out_h, row)]
     for n, i in pieces:
         xp.matmul(_as_rows(X[n, i]), W, out=Y[n, i].reshape(-1, filters))
