@@ -101,8 +101,7 @@ def _check_shapes(q: Tensor, k: Tensor, v: Tensor, is_causal: bool) -> None:
     if not are_matrices or q.shape[-1] != k.shape[-1] or k.shape[-2] != v.shape[-2]:
         rule = "q and k need one width, and k and v one length"
         raise ValueError(f"{rule}: got {q.shape}, {k.shape} and {v.shape}")
-    a, b = q.shape[-2], k.shape[-2]
-    if is_causal and a != b:
+    if is_causal and (a := q.shape[-2]) != (b := k.shape[-2]):
         rule = f"is_causal needs as many queries as keys, not {a} and {b}"
         mask = f"mask=np.tri({a}, {b}, {b - a}, dtype=bool)"
         raise ValueError(f"{rule}: if the queries are the last tokens, pass {mask}")

@@ -116,11 +116,11 @@ _DEVICE = 'nn.use("cuda") or nn.use("cpu"), before you make the model and the Te
 
 # In these tables several names may share a row. {} stands for the name that was used.
 TENSOR_AND_NN = {
-    "abs exp log relu sigmoid sqrt tanh softmax log_softmax clip": "nn.{}(t)",
+    "abs exp log relu sigmoid sqrt tanh softmax log_softmax": "nn.{}(t)",
+    "clip clamp clamp_": "nn.clip(t, low, high)",
     "sum mean max argmax flatten": "t.{}(...)",
     "view view_as squeeze unsqueeze": "t.reshape(...), or an index such as t[:, None]",
     "cat concat": "nn.concatenate",
-    "clamp clamp_": "nn.clip(t, low, high)",
     "masked_fill masked_fill_": "nn.where(mask, value, t)",
     "values indices": "t.max(axis) for the values, and t.argmax(axis) for the indices",
     "add_ sub_ mul_ div_": "+=, -=, *= or /= inside `with nn.no_grad():`",

@@ -21,7 +21,7 @@ def binary_cross_entropy_with_logits(logits: Tensor, target: Any) -> Tensor:
 
     x is a logit, and its target t is the probability of yes, usually 0 or 1.
     """
-    target, n = _target_for(logits, target), logits.data.size
+    target, n = _target_for(logits, target), logits.size
     x, t = logits.data, target.data
 
     def backward(dloss: Array) -> Grads:

@@ -47,25 +47,18 @@ def _normalise(
     x_hat: Array, squares: Array, gamma: Array, beta: Array, D: int, eps: float
 ) -> Array:
     x_hat /= xp.sqrt(squares / D + eps)  # until here it was only centred
-    y = gamma * x_hat
-    y += beta
-    return y
+    return gamma * x_hat + beta
 
 
 @fused
 def _through_norm(
     dy: Array, gamma: Array, x_hat: Array, D: int, eps: float, *sums: Array
 ) -> Array:
-    """x reaches x̂ directly, through the mean and through s.
-
-    dx = (dx̂ − mean(dx̂) − x̂ mean(dx̂ x̂)) / s
-    """
+    """x reaches x̂ directly, through the mean and through s."""
     mean_of_dx_hat, mean_of_product, variance = (each / D for each in sums)
-    dx = dy * gamma  # dx̂
-    dx -= mean_of_dx_hat
-    dx -= x_hat * mean_of_product
-    dx /= xp.sqrt(variance + eps)
-    return dx
+    dx_hat, s = dy * gamma, xp.sqrt(variance + eps)
+    # dx = (dx̂ − mean(dx̂) − x̂ mean(dx̂ x̂)) / s
+    return (dx_hat - mean_of_dx_hat - x_hat * mean_of_product) / s
 
 
 class LayerNorm(Module):

@@ -34,7 +34,7 @@ def _by_tap(x: Tensor, kernel_size: Pair, stride: Pair | None) -> Tensor:
 
     def backward(dy: Array) -> Grads:
         dx = xp.zeros_like(X)
-        add_by_tap(windows(dx, kernel, steps), dy)
+        add_by_tap(windows(dx, kernel, steps), dy.reshape(view.shape))
         return (dx,)
 
     view = windows(X, kernel, steps)

@@ -34,5 +34,5 @@ def windows(
 
 def add_by_tap(view: Array, gradients: Array) -> None:
     """Add each tap's gradient to its pixels. A pixel in several windows gets a sum."""
-    for (u, v), gradient in zip(np.ndindex(view.shape[:2]), gradients):
-        view[u, v] += gradient.reshape(view.shape[2:])
+    for u, v in np.ndindex(view.shape[:2]):
+        view[u, v] += gradients[u, v]

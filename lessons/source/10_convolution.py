@@ -514,8 +514,7 @@ print("The same output and the same three gradients as the loops.")
 # `nn.conv2d` uses the same method. It also allows filters that are not square, and a *dilation*. A dilation leaves gaps
 # between the places of the filter, so that the same number of weights covers a larger window.
 #
-# The listing is written for speed, so it is harder to read than our code. Its $X$ has a *row* for each window, so it
-# computes $X W$. And it copies only some of the windows at a time, which needs much less memory.
+# You can ignore `_without_copies`, which computes the same result faster if there are many channels.
 
 # %%
 lessons.show(nn.conv2d, optional=True)

@@ -271,9 +271,9 @@ check_spelling("walking", overwrite=True)
 # ### The spelling vector in `models/`
 #
 # The full model, in `models/fabir`, computes the spelling vectors of a group of words at once. It makes the words
-# equally long with padding, which has the id 0. Then it treats each word as an image for `nn.Conv2d`, with one column
-# and 8 channels. A window that starts on padding must never be the best one, so the model adds a very large negative
-# number to its score.
+# equally long with padding, which has the id 0. Then it treats the words as the columns of one image for `nn.Conv2d`,
+# with 8 channels. The filter is one column wide, so it never mixes two words. A window that starts on padding must
+# never be the best one, so the model adds a very large negative number to its score.
 
 # %%
 lessons.show(Embedding.spell)

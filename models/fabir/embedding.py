@@ -60,12 +60,11 @@ class Embedding(nn.Module):
         """c = tanh of the largest score of each filter over 5-character windows."""
         ids = np.pad(ids, ((0, 0), (0, 4)))  # a window starts on every character
         x = self.characters(ids) * (ids != 0)[:, :, None]  # (group, longest + 4, 8)
-        x = self.character_dropout(x).swapaxes(1, 2)
-        # A word is a picture of one column. The result is (group, 100, longest, 1).
-        windows = self.character_conv(x.reshape(*x.shape, 1))
-        on_padding = np.where(ids[:, None, :-4, None] == 0, -1e30, 0)
+        # The words are the columns of one picture. The result is (100, longest, group).
+        windows = self.character_conv(self.character_dropout(x).T[None])[0]
+        on_padding = np.where(ids.T[:-4] == 0, -1e30, 0)
         # tanh is increasing, so it can come after the maximum.
-        return nn.tanh((windows + on_padding).max((2, 3)))  # (group, 100)
+        return nn.tanh((windows + on_padding).max(1).T)  # (group, 100)
 
 
 class Highway(nn.Module):

@@ -30,8 +30,6 @@ class Convolutions:
             )
             s = gamma / np.sqrt(variance + eps)
             weight, bias = s[:, None, None, None] * w.astype(np.float32), beta - s * mean
-            # conv2d reads the channels last. With that order in memory, it need not copy the weight.
-            weight = np.ascontiguousarray(weight.transpose(0, 2, 3, 1)).transpose(0, 3, 1, 2)
             self.layers[name.removesuffix(".conv")] = nn.Tensor(weight), nn.Tensor(bias)
 
     def __call__(self, name: str, x: Array, stride: int = 1, pad: bool = True) -> Array:

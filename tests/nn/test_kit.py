@@ -158,7 +158,7 @@ def ones(*shape):
         (lambda: nn.clip(ones(1), ones(1)), TypeError, "get no gradient"),
         (lambda: nn.where(ones(1), 1, 0), TypeError, "booleans"),
         (lambda: nn.conv2d(ones(1, 1, 3, 3), ones(1, 1, 3, 3), None, 2, "same"), ValueError, "stride of 1"),
-        (lambda: nn.conv2d(ones(1, 1, 3, 3), ones(1, 1, 3, 3), padding="full"), ValueError, "'same' or 'valid'"),
+        (lambda: nn.conv2d(ones(1, 1, 3, 3), ones(1, 1, 3, 3), padding="full"), ValueError, "'valid', or 'same'"),
         (lambda: nn.max_pool2d(ones(2, 2), 2), ValueError, "N, C, H, W"),
         (lambda: nn.avg_pool2d(ones(1, 1, 2, 2), 3), ValueError, r"spans \[3 3\]"),
         (lambda: nn.BatchNorm2d(2)(ones(2, 1, 2, 2)), ValueError, r"\(N, 2, H, W\)"),

@@ -47,19 +47,29 @@ def test_attention_in_blocks_equals_the_plain_form(is_causal, monkeypatch):
     check(Op(module._in_blocks, plain, cases()))
 
 
-@pytest.mark.parametrize("cache_bytes", [1, 2000])
-def test_convolution_in_pieces(cache_bytes, monkeypatch):
-    """Small inputs would always fit one piece."""
-    monkeypatch.setattr(nn.backend, "_CACHE_BYTES", cache_bytes)
-    check(OPS["conv2d"])
+def test_convolution_without_copies_equals_the_plain_form(monkeypatch):
+    module, calls = sys.modules["nn.conv"], []
+    fast = module._without_copies
+    monkeypatch.setattr(module, "_without_copies", lambda *arguments: calls.append(1) or fast(*arguments))
+
+    @st.composite
+    def cases(draw):
+        (N, filters, h), w = draw(shapes(3, 3)), draw(st.integers(2, 4))
+        x = N, 8, h + draw(st.integers(0, 2)), 3 * w + draw(st.integers(0, 3))
+        padding = draw(st.sampled_from([0, 1, (0, 5), "same"]))
+        return Case(x, (filters, 8, h, w), *draw(st.sampled_from([[(filters,)], []])), padding=padding)
+
+    # The reference needs no gradient, so it takes the plain form.
+    check(Op(nn.conv2d, lambda *inputs, **options: nn.conv2d(*map(nn.Tensor, inputs), **options).numpy(), cases()))
+    assert len(calls) >= 25
 
 
 def test_every_op_has_an_entry():
     found = recorded_ops(Path(nn.__file__).parent)
     assert {"gru", "Tensor.T"} <= found
-    assert not found - {"both_passes", "_in_blocks", "_by_tap"} - {name.split()[0] for name in OPS}, (
-        "add these to tests/nn/ops.py"
-    )
+    assert (
+        not found - {"both_passes", "_in_blocks", "_without_copies", "_by_tap"} - {name.split()[0] for name in OPS}
+    ), "add these to tests/nn/ops.py"
 
 
 def test_a_new_op_is_discovered(tmp_path):
@@ -80,11 +90,11 @@ SLIPS = {
     "attention forgets the scale in dQ": ("attention", "dS @ K * scale", "dS @ K", "gradient of input 0"),
     "attention scales by v's width": ("attention", "sqrt(q.shape[-1])", "sqrt(v.shape[-1])", "value"),
     "attention drops the mask": ("attention", "-1, mask)", "-1, None)", "value"),
-    "conv2d doubles dW": ("conv2d", "dW += _as_rows", "dW[:] = 2 * _as_rows", "gradient of input 1"),
+    "conv2d doubles dW": ("conv2d", "(dY @ X.T)", "(2 * dY @ X.T)", "gradient of input 1"),
     "conv2d mixes up its strides": (
         "conv2d",
-        "windows(padded, kernel, s, d)",
-        "windows(padded, kernel, s[::-1], d)",
+        "windows(padded, [h, w], s, d)",
+        "windows(padded, [h, w], s[::-1], d)",
         "value",
     ),
 }
