@@ -66,6 +66,7 @@ class Inputs:
 def cases(make):
     """Each has a name, Python's arguments for its command, and the same work on a model that is already loaded."""
     team, seeing, reader = ateam.load(), ateam.load("pretrained-pictures"), fabir.load()
+    team.ask("Is it warm?"), reader.ask("Is it warm?", "It is.")
     for words in (10, 2000):
         text = make.text(words)
         yield f"team: ask, {words:,} words", ["-m", "models.ateam", "ask", "pretrained", "--", text], (team.ask, text)
