@@ -819,7 +819,7 @@ measured.draw_teams()
 draw.show(
     "The accuracy of several sizes of team on VQA and on SST. A diamond is the "
     "published score, and a circle is one of our runs. On VQA, more units raise the "
-    "published score much more than they raise ours."
+    "published score much more than they raise ours. Our wide GRU is above our teams."
 )
 
 # %% [markdown]
@@ -838,8 +838,12 @@ draw.show(
 Markdown(measured.team_claims())
 
 # %% [markdown]
-# The numbers are differences in accuracy, in percentage points. The paper gives one score for each team, so we cannot
-# know its range. `docs/results.md` has our scores, and the commands that gave them.
+# The numbers are differences in accuracy, in percentage points. The first row is the paper's main claim, and in our
+# runs it fails. The ten units scored 41.52 and 41.57 on VQA, and the wide GRU scored 42.29 and 42.26. That gap is much
+# larger than the range of either model. But the team trained in a fifth of the time, and our runs had no photographs.
+#
+# The paper gives one score for each team, so we cannot know its range. `docs/results.md` has our scores, and the
+# commands that gave them.
 #
 # ## The paper's future work
 #
@@ -891,7 +895,8 @@ Markdown(measured.team_claims())
 #
 # ## Summary
 #
-# - Several narrow GRUs have fewer weights than one wide GRU with the same total width.
+# - Several narrow GRUs have fewer weights than one wide GRU with the same total width. In our runs they trained five
+#   times as fast, and scored 0.7 points lower on VQA.
 # - Attention can combine any set of vectors. Here they are the last states of the units, so the team is an ensemble.
 # - A network that learns one task after another forgets the first. Training on both together prevents that.
 # - The units can specialise, but the result depends on the seed. Train several times before you make a claim.
@@ -1158,5 +1163,5 @@ for keep_the_difference in (False, True):
 # | the team | 41.44% | 80.50% |
 # | one wide GRU | 40.90% | 81.42% |
 #
-# The differences are small. If you see a difference of this size in your own runs, repeat them with another `--seed`
-# before you trust it.
+# The differences are small, and in our runs the wide GRU was the better one on VQA. If you see a difference of this
+# size in your own runs, repeat them with another `--seed` before you trust it.

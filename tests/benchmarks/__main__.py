@@ -4,9 +4,9 @@ A time is the median over the rounds, each a block of steps. Memory is the most 
 optimiser and step. "Of sgemm" is the arithmetic of the equations each second, as a share of the best rate that
 either library reached on one large matrix product.
 
-`readers` times FABIR, its ablations and BiDAF. `growth` times ten times the work. `features` times each command,
-and downloads Inception-v3, ResNet-50 and distilgpt2. `launches` counts what a step asks
-of a GPU, under tests/cuda-on-cpu/run. `gpu` needs a GPU: it tests and times the GPU path.
+`readers` times FABIR, its ablations and BiDAF. `growth` times ten times the work. `features` times each command, and
+downloads Inception-v3, ResNet-50 and distilgpt2. `launches` counts what a step asks of a GPU, under
+tests/cuda-on-cpu/run. `gpu` needs a GPU: it tests and times the GPU path.
 """
 
 import argparse
@@ -18,7 +18,7 @@ import sys
 from pathlib import Path
 
 import nn
-from tests.benchmarks import features, gpu, launches
+from tests.benchmarks import gpu, launches
 from tests.benchmarks.speed import WORKLOADS, compare, growth, readers
 
 OURS_ALONE = {"readers": readers, "growth": growth}
@@ -69,6 +69,8 @@ def run_on_a_device(arguments, say):
     if arguments.name == "gpu":
         result = gpu.report(modules, arguments.rounds, arguments.out, say)
     elif arguments.name == "features":
+        from tests.benchmarks import features  # here, because `gpu` must start without its libraries
+
         result = features.report(say)
     elif arguments.name in OURS_ALONE:
         result = OURS_ALONE[arguments.name](*options)
