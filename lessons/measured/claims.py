@@ -79,7 +79,7 @@ class Attention(NamedTuple):
 
 
 class Faster(NamedTuple):
-    """That FABIR is about five times as fast as BiDAF. We ask for four times, with either number of threads."""
+    """That FABIR is about five times as fast as BiDAF. We ask for four times, with either number of cores."""
 
     text: str
     time: str
@@ -87,7 +87,7 @@ class Faster(NamedTuple):
 
     def row(self) -> list[str] | None:
         ratios = [b / a for a, b in zip(MODELS["FABIR"][self.time], MODELS["BiDAF"][self.time])]
-        measured = "{:.1f} times on one thread, {:.1f} on two".format(*ratios)
+        measured = "{:.1f} times on one core, {:.1f} on two".format(*ratios)
         return [self.text, "Holds" if max(ratios) >= 4 else "Fails on a CPU", measured, self.published]
 
 

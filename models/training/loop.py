@@ -63,7 +63,7 @@ def _steps(job: Job, run: Run, state: State, last: int, signals: list[int], grou
     job.model.train()
     bar = tqdm(initial=state.step, total=last, unit="step", mininterval=2, smoothing=0.05)
     with bar, workers_for(job) as workers:
-        for step, (epochs, batch) in zip(range(state.step, last), islice(plain.all_batches(job), state.step, None)):
+        for step, (epoch, batch) in zip(range(state.step, last), islice(plain.all_batches(job), state.step, None)):
             unread.append(take_step(job, batch, step, state.checks, group, workers))
             bar.update()
             done = step + 1
@@ -78,7 +78,7 @@ def _steps(job: Job, run: Run, state: State, last: int, signals: list[int], grou
             _stop_for(plain.step_fault(job, sum(losses), done), run)
             state.losses += losses
             unread.clear()
-            bar.set_postfix(epoch=int(np.ceil(epochs)), loss=f"{np.mean(state.losses[-50:]):.3f}", refresh=False)
+            bar.set_postfix(epoch=epoch, loss=f"{np.mean(state.losses[-50:]):.3f}", refresh=False)
 
             check = _evaluate(job, done, group) if due or done == last else None
             if check and due:  # An extra evaluation at an early stop must not change the learning rate.
@@ -90,7 +90,7 @@ def _steps(job: Job, run: Run, state: State, last: int, signals: list[int], grou
                 _save(job, run, state, time.monotonic() - saved_at, stopped_at=None if due else check)
                 saved_at = time.monotonic()
                 if check:
-                    bar.write(f"step {done}, epoch {epochs:.3g}: {check['summary']}", bar.fp)
+                    bar.write(f"step {done}, in epoch {epoch}: {check['summary']}", bar.fp)
             if stop:
                 raise KeyboardInterrupt(f"saved at step {done}; to continue: train --out {run.folder} --resume")
 

@@ -5,7 +5,7 @@ Read `train` and `plain_step`. A model's recipe.py makes the Job.
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, islice
 from typing import Any
 
 import numpy as np
@@ -81,15 +81,10 @@ def train(job: Job, take_step: Callable[..., Array] = plain_step) -> list[Check]
     return checks
 
 
-def all_batches(job: Job) -> Iterator[tuple[float, np.ndarray]]:
-    """Each step's batch, with the number of epochs that are done after it."""
-    epochs = enumerate(map(job.batches, count()))
-    batches = (
-        (epoch + i / len(some), batch)  # i counts the epoch's batches from 1
-        for epoch, some in epochs
-        for i, batch in enumerate(some, 1)
-    )
-    return (batch for _, batch in zip(range(job.steps), batches))
+def all_batches(job: Job) -> Iterator[tuple[int, np.ndarray]]:
+    """Each step's batch, with the number of its epoch, from 1."""
+    batches = ((epoch + 1, batch) for epoch in count() for batch in job.batches(epoch))
+    return islice(batches, job.steps)
 
 
 @nn.no_grad()

@@ -1,6 +1,7 @@
 """PyTorch's side of each workload, in the fastest eager form that we know. Where there are several, the run chooses."""
 
 import os
+from dataclasses import replace
 from functools import partial
 from itertools import accumulate, cycle
 
@@ -43,9 +44,9 @@ def forms(workload):
     """For each way to do the work, a function that sets it up and returns its step."""
     match workload:
         case workloads.Team():
-            return {"": partial(team, workload)}
+            return _also_in_processes({"": team}, workload)
         case workloads.Fabir():
-            return {name: partial(fabir, workload, **form) for name, form in FABIR_FORMS.items()}
+            return _also_in_processes({name: partial(fabir, **form) for name, form in FABIR_FORMS.items()}, workload)
         case workloads.Gpt():
             return {"": partial(gpt, workload)}
         case workloads.Gru():
@@ -57,6 +58,27 @@ def forms(workload):
             return {"channels first": convolve, "channels last": partial(convolve, torch.channels_last)}
         case workloads.Sgemm():
             return {"": partial(sgemm, workload)}
+
+
+def _also_in_processes(set_ups, workload):
+    """We give each core a process, and PyTorch could too. It is timed for one of them, and pays for no exchange."""
+    cores, found = torch.get_num_threads(), {name: partial(set_up, workload) for name, set_up in set_ups.items()}
+    if _device == "cpu" and 1 < cores <= workload.batch // 8:
+        shard = replace(workload, batch=workload.batch // cores)
+        for name, set_up in set_ups.items():
+            found[f"{name}; one of {cores} processes".removeprefix("; ")] = partial(_on_one_thread, set_up, shard)
+    return found
+
+
+def _on_one_thread(set_up, workload):
+    cores, step = torch.get_num_threads(), set_up(workload)
+
+    def alone():
+        torch.set_num_threads(1)
+        step()
+        torch.set_num_threads(cores)
+
+    return alone
 
 
 def wait():
