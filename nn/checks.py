@@ -81,7 +81,7 @@ def takes_tensors(op: Function) -> Function:
         for name, value in (*zip(parameters, args), *kwargs.items()):
             if name in kinds and not isinstance(value, kinds[name]):
                 expect_tensors([value], f"{op.__qualname__}: {name}")
-            if name not in parameters:
+            if name not in parameters and not inspect.getfullargspec(op).varkw:
                 ours = ", ".join(name for name in parameters if name != "self")
                 raise TypeError(f"{op.__qualname__} has no `{name}=`: it takes {ours}")
         return op(*args, **kwargs)
@@ -128,7 +128,7 @@ TENSOR_AND_NN = {
     "ModuleList ParameterList ModuleDict ParameterDict": "a plain list or dict",
     "functional F optim utils": "nn itself, as in nn.relu and nn.Adam",
     "CrossEntropyLoss NLLLoss": "nn.cross_entropy(logits, targets)",
-    "to cuda cpu device": _DEVICE,
+    "to cuda cpu device": f"{_DEVICE}. t.numpy() copies from either device",
 }
 MODULE = {"to cuda cpu": _DEVICE, "register_buffer": "self.name = nn.Tensor(values)"}
 OPTIMISER = {"param_groups add_param_group": ".lr, and one optimiser for each group"}

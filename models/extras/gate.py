@@ -6,6 +6,7 @@
 
 The last factor is −½ |z − μ_c|² plus a constant, so it favours the answers whose mean picture is near. Means need far
 fewer pictures than gradient descent does. The units read only the words, so a trained team can stay frozen.
+The 28 is the most that the gate can give. It was chosen by trials, so that the picture does not outweigh the question.
 """
 
 from typing import Any

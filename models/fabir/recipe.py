@@ -80,7 +80,6 @@ def make_job(
         steps=steps,
         check_every=min(per_epoch, 500),
         clip=clip,
-        is_stateless=True,
     )
 
 

@@ -108,7 +108,8 @@ class Reader(Trained):
         return Reader(model, settings, lexicon, self.run, self.seen, self.glove)
 
     def job(self, inputs: Inputs, spans: recipe.Spans, evaluate: Callable[[], plain.Check]) -> plain.Job:
-        return recipe.make_job(self.model, inputs, spans, evaluate, **self.settings.arguments_for(recipe.make_job))
+        job = recipe.make_job(self.model, inputs, spans, evaluate, **self.settings.arguments_for(recipe.make_job))
+        return replace(job, is_stateless=True)  # true of both readers; the recipe may be given any model
 
     def prepare(self, readings: Sequence[Reading]) -> Inputs:
         """Each passage whole, as the model takes it."""

@@ -73,7 +73,7 @@ def workers_for(job: Job) -> Workers:
 
 
 def _equal_shares(examples: np.ndarray, work: np.ndarray, count: int) -> list:
-    """Cut the examples into runs of about equal work.
+    """Cut the examples into shards of neighbours, each with about equal work.
 
     In a batch that is sorted by length, only one thread then gets long sequences.
     """

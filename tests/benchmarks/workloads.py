@@ -137,6 +137,7 @@ class Fabir:
         inputs = SimpleNamespace(tokens=self.inputs.tokens, batch=lambda examples, *_: self.inputs.cut(examples))
         spans = dict(enumerate(zip(self.inputs.starts, self.inputs.ends)))
         job = fabir_recipe.make_job(self.model(), inputs, spans, None, lr=RATE, warmup=1, epochs=1e6, clip=self.CLIP)
+        job.is_stateless = True  # as in the command
         return _stepper(job, [np.array([(example, 0, self.n) for example in range(self.batch)])])
 
     @property

@@ -518,6 +518,7 @@ def matrix():
         (lambda x: x.view(4), AttributeError, "t.reshape"),
         (lambda x: x.exp(), AttributeError, r"nn.exp\(t\)"),
         (lambda x: x.to("cuda"), AttributeError, "nn.use"),
+        (lambda x: x.cpu(), AttributeError, r"t.numpy\(\)"),
         (lambda x: x.transpose(), TypeError, "permute"),
         (lambda x: operator.setitem(x, 0, 1), TypeError, "nn.where"),
         (lambda x: x[nn.Tensor([0])], IndexError, "not a Tensor"),
@@ -556,6 +557,14 @@ def test_a_name_in_the_table_is_explained_unless_it_exists(owner, table):
     for name in set(" ".join(table).split()) - set(dir(owner)):
         with pytest.raises(AttributeError, match=f"has no `{name}`: use "):
             getattr(owner, name)
+
+
+def test_a_checked_op_may_take_any_keyword():
+    @checks.takes_tensors
+    def scaled(x: nn.Tensor, **factors):
+        return x * factors["by"]
+
+    assert scaled(nn.Tensor(2), by=3).item() == 6
 
 
 def test_other_names_get_the_manual_or_the_usual_error():
